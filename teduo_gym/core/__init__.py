@@ -1,0 +1,1 @@
+"""What every other package shares: states, goals, transitions, the policy contract, errors."""

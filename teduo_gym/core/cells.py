@@ -1,0 +1,90 @@
+"""One grid cell as one integer, and the env's names for what it holds.
+
+Bits, high to low: two marks that a goal puts on its objects, two unused, kind (5), colour (4), state (3).
+The helpers work alike on integers, on arrays and inside Numba.
+"""
+
+from typing import Any
+
+import numpy as np
+from minigrid.core.actions import Actions
+from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX, STATE_TO_IDX
+from numba.extending import register_jitable
+from numpy.typing import ArrayLike, NDArray
+
+Cells = NDArray[np.uint16]
+
+LARGEST = (31, 15, 7)  # kind, colour, state
+CODES = 1 << 12
+CONTENT = CODES - 1
+TARGET, ANCHOR = 1 << 14, 1 << 15
+MARKS = TARGET | ANCHOR
+
+ACTIONS = tuple(action.name for action in Actions)
+DONE = int(Actions.done)
+WALL, DOOR, KEY, LAVA = (OBJECT_TO_IDX[name] for name in ("wall", "door", "key", "lava"))
+OPEN, CLOSED, LOCKED = (STATE_TO_IDX[name] for name in ("open", "closed", "locked"))
+EMPTY = OBJECT_TO_IDX["empty"] << 7
+SCENERY = ("unseen", "empty", "wall", "floor", "door", "goal", "lava", "agent")
+"""Kinds that the word "object" does not cover."""
+
+
+@register_jitable
+def kind(cell: Any) -> Any:
+    return cell >> 7 & 31
+
+
+@register_jitable
+def color(cell: Any) -> Any:
+    return cell >> 3 & 15
+
+
+@register_jitable
+def status(cell: Any) -> Any:
+    return cell & 7
+
+
+def pack(triples: ArrayLike) -> Cells:
+    """Turn MiniGrid's (kind, colour, state) triples, on the last axis, into cells."""
+    return np.asarray(triples, np.uint16) @ np.array([1 << 7, 1 << 3, 1], np.uint16)
+
+
+def unpack(cells: ArrayLike) -> NDArray[np.uint8]:
+    cells = np.asarray(cells)
+    return np.stack([kind(cells), color(cells), status(cells)], axis=-1).astype(np.uint8)
+
+
+def cell_of(kind_name: str, color_name: str = "red", state_name: str = "open") -> int:
+    """
+    >>> name(cell_of("door", "blue", "locked"))
+    'locked blue door'
+    """
+    return int(pack([OBJECT_TO_IDX[kind_name], COLOR_TO_IDX[color_name], STATE_TO_IDX[state_name]]))
+
+
+def kind_name(cell: int) -> str:
+    return _name_in(OBJECT_TO_IDX, kind(cell))
+
+
+def status_name(cell: int) -> str:
+    return _name_in(STATE_TO_IDX, status(cell))
+
+
+def name(cell: int) -> str:
+    if cell & CONTENT == EMPTY:
+        return "nothing"
+    words = f"{_name_in(COLOR_TO_IDX, color(cell))} {kind_name(cell)}"
+    return f"{status_name(cell)} {words}" if kind(cell) == DOOR else words
+
+
+def is_object(cells: Any) -> Any:
+    """Whether each cell holds what BabyAI calls an object: a key, ball, box or a custom kind."""
+    return _IS_OBJECT[kind(cells)]
+
+
+_IS_OBJECT = ~np.isin(np.arange(LARGEST[0] + 1), [OBJECT_TO_IDX[name] for name in SCENERY])
+
+
+def _name_in(table: dict[str, int], index: int) -> str:
+    # MiniGrid's tables are read live because custom envs add their own kinds and colours to them.
+    return next((name for name, value in table.items() if value == index), "unknown")

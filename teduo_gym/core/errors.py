@@ -1,0 +1,25 @@
+"""The errors that users are meant to see. Each message names the cause and the remedy."""
+
+
+class TeduoError(Exception):
+    """Base of our errors. The command line prints these without a traceback."""
+
+
+class GoalError(TeduoError, ValueError):
+    """The goal is empty, or cannot be read or represented."""
+
+
+class ObservationError(TeduoError, ValueError):
+    """The observation is not one that `FullObservation` makes."""
+
+
+class ConfigError(TeduoError, ValueError):
+    """An option has a value that cannot work."""
+
+
+class StorageError(TeduoError):
+    """A dataset, run or agent cannot be read or written."""
+
+
+class ModelError(TeduoError):
+    """A language model cannot be loaded or reached."""

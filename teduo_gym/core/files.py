@@ -1,0 +1,82 @@
+"""Our files: JSON and safetensors, each with a format name and version, written atomically."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+
+from teduo_gym.core.errors import StorageError
+
+VERSION = 1
+Arrays = dict[str, NDArray[Any]]
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replace `path` in one step, so that a crash or a full disk leaves the old file whole."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then try again."
+        ) from error
+
+
+def write_json(path: Path, form: str, content: Mapping[str, Any]) -> None:
+    write_bytes(path, json.dumps({"format": form, "version": VERSION, **content}, indent=1).encode())
+
+
+def read_json(path: Path, form: str) -> dict[str, Any]:
+    with _reading(path, form):
+        return _checked(json.loads(path.read_bytes()), path, form)
+
+
+def write_arrays(path: Path, form: str, arrays: Arrays, notes: Mapping[str, Any] | None = None) -> None:
+    header = json.dumps({"format": form, "version": VERSION, **(notes or {})})
+    contiguous = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    write_bytes(path, safetensors.numpy.save(contiguous, {"teduo-gym": header}))
+
+
+def read_arrays(path: Path, form: str) -> tuple[Arrays, dict[str, Any]]:
+    """The arrays, and the notes that were written with them."""
+    with _reading(path, form), safe_open(path, "numpy") as file:
+        notes = _checked(json.loads((file.metadata() or {}).get("teduo-gym", "{}")), path, form)
+        return {name: file.get_tensor(name) for name in file.keys()}, notes  # noqa: SIM118
+
+
+@contextmanager
+def _reading(path: Path, form: str) -> Iterator[None]:
+    if not path.is_file():
+        raise StorageError(f"There is no {form} file at {path}. Check the path.")
+    try:
+        yield
+    except (OSError, ValueError, SafetensorError) as error:
+        raise StorageError(
+            f"{path} is cut short, damaged or not a {form} file ({error}). "
+            "Restore it from a copy, or delete it and make it again."
+        ) from error
+
+
+def _checked(content: Any, path: Path, form: str) -> dict[str, Any]:
+    if not isinstance(content, dict) or content.pop("format", None) != form:
+        raise StorageError(f"{path} is not a teduo-gym {form} file. Check the path.")
+    if (version := content.pop("version", None)) != VERSION:
+        raise StorageError(
+            f"{path} has format version {version}, and this release reads version {VERSION}. Upgrade teduo-gym."
+        )
+    return content

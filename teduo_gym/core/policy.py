@@ -1,0 +1,153 @@
+"""The contract that every agent and baseline keeps."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teduo_gym.core.cells import DONE
+from teduo_gym.core.errors import GoalError
+from teduo_gym.core.state import Observation, State, check_goal, check_observation, decode_goal
+
+
+@dataclass
+class Episode:
+    """What a policy keeps about one env. It starts afresh when the goal or the episode changes."""
+
+    goal: str
+    state: State
+    rng: np.random.Generator
+    previous: State | None = None  # the state one step ago
+    memory: Any = None  # whatever `Policy.begin` returned
+
+
+class Policy(ABC):
+    """Chooses actions from `FullObservation`'s observations and a goal in words.
+
+    Subclasses write `act`, and `begin` if they read the goal or remember anything.
+    """
+
+    def __init__(self) -> None:
+        self._episodes: dict[int, Episode] = {}
+        self._rngs: dict[int, np.random.Generator] = {}
+        self._seed: int | None = None
+
+    def begin(self, goal: str, state: State) -> Any:
+        """Make the memory of a new episode, or raise `GoalError`."""
+        return None
+
+    @abstractmethod
+    def act(self, episodes: Sequence[Episode]) -> Sequence[int]:
+        """One action for each episode's current state."""
+
+    def explain(self, goal: str) -> str:
+        """How the goal was read, for a person."""
+        return f"{check_goal(goal).strip()!r} is passed to {type(self).__name__} as it is."
+
+    def predict(self, obs: Observation, goal: str | None = None, **sb3_arguments: Any) -> int:
+        """One action. Without `goal`, the observation's own mission is followed."""
+        if sb3_arguments:
+            raise TypeError(
+                f"predict() takes only obs and goal, but got {', '.join(sb3_arguments)}. "
+                "For Stable-Baselines3's signature, use policy.as_sb3()."
+            )
+        return int(self.predict_batch([obs], [goal])[0])
+
+    def predict_batch(
+        self,
+        observations: Observation | Sequence[Observation],
+        goals: str | Sequence[str | None] | None = None,
+        envs: Sequence[int] | None = None,
+    ) -> NDArray[np.int64]:
+        """One action for each env, from a list of observations or a vector env's stacked one.
+
+        Memory is kept by position in the batch, or by the numbers in `envs` if the batch changes.
+        """
+        rows = _unstack(observations)
+        texts = [goals] * len(rows) if goals is None or isinstance(goals, str) else goals
+        envs = range(len(rows)) if envs is None else envs
+        if not len(rows) == len(texts) == len(set(envs)):
+            raise ValueError(
+                f"Got {len(rows)} observations, {len(texts)} goals and {len(set(envs))} envs. "
+                "Pass one of each for every env."
+            )
+        # Nothing is stored until every goal has been accepted, so a refusal costs no env its memory.
+        episodes = [self._advance(*row) for row in zip(envs, rows, texts, strict=True)]
+        self._episodes.update(zip(envs, episodes, strict=True))
+        return np.array(self.act(episodes) if episodes else [], np.int64)
+
+    def reset(self, seed: int | None = None, *, env: int | None = None) -> None:
+        """Forget the episode, in every env or in one. A seed makes what follows repeatable."""
+        if env is None:
+            self._episodes.clear()
+            if seed is not None:
+                self._seed, self._rngs = seed, {}
+        else:
+            self._episodes.pop(env, None)
+            if seed is not None:
+                self._rngs[env] = np.random.default_rng([seed, 0])
+
+    def as_sb3(self) -> SB3View:
+        """This policy with Stable-Baselines3's `predict` signature, as `evaluate_policy` needs."""
+        return SB3View(self)
+
+    def _advance(self, env: int, obs: Observation, goal: str | None) -> Episode:
+        state = State.from_observation(obs)
+        if goal is None and "mission" not in obs:
+            raise GoalError("The observation has no mission. Pass the goal: predict(obs, goal).")
+        goal = check_goal(decode_goal(obs["mission"]) if goal is None else goal)
+        last = self._episodes.get(env)
+        if last and last.goal == goal and state.follows(last.state):
+            return Episode(goal, state, self._rng(env), last.state, last.memory)
+        return Episode(goal, state, self._rng(env), None, self.begin(goal, state))
+
+    def _rng(self, env: int) -> np.random.Generator:
+        if env not in self._rngs:
+            self._rngs[env] = np.random.default_rng(None if self._seed is None else [self._seed, env])
+        return self._rngs[env]
+
+
+class RandomPolicy(Policy):
+    """Uniform over every action but `done`."""
+
+    def act(self, episodes: Sequence[Episode]) -> list[int]:
+        return [int(episode.rng.integers(DONE)) for episode in episodes]
+
+
+@dataclass(frozen=True)
+class SB3View:
+    policy: Policy
+
+    def predict(
+        self,
+        observation: Observation,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[NDArray[np.int64], None]:
+        """`deterministic` changes nothing: seed the policy with `reset` to repeat a run."""
+        check_observation(observation)
+        for env in np.flatnonzero(False if episode_start is None else episode_start):
+            self.policy.reset(env=int(env))
+        if np.ndim(observation["grid"]) == 3:
+            return np.array(self.policy.predict(observation)), None
+        return self.policy.predict_batch(observation), None
+
+
+def _unstack(observations: Observation | Sequence[Observation]) -> Sequence[Observation]:
+    if isinstance(observations, Mapping):
+        check_observation(observations)
+        if np.ndim(observations["grid"]) == 3:
+            return [observations]
+        count = len(observations["grid"])
+        return [{key: value[row] for key, value in observations.items()} for row in range(count)]
+    if isinstance(observations, tuple) and not all(
+        isinstance(o, Mapping) and "grid" in o for o in observations
+    ):
+        check_observation(observations)
+    return observations
