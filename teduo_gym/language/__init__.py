@@ -1,0 +1,1 @@
+"""The language-model interface, its back ends, and reading goals with it."""
