@@ -22,7 +22,7 @@ MARKS = TARGET | ANCHOR
 
 ACTIONS = tuple(action.name for action in Actions)
 DONE = int(Actions.done)
-WALL, DOOR, KEY, LAVA = (OBJECT_TO_IDX[name] for name in ("wall", "door", "key", "lava"))
+WALL, DOOR, KEY, LAVA, GOAL = (OBJECT_TO_IDX[name] for name in ("wall", "door", "key", "lava", "goal"))
 OPEN, CLOSED, LOCKED = (STATE_TO_IDX[name] for name in ("open", "closed", "locked"))
 EMPTY = OBJECT_TO_IDX["empty"] << 7
 SCENERY = ("unseen", "empty", "wall", "floor", "door", "goal", "lava", "agent")
@@ -75,6 +75,10 @@ def name(cell: int) -> str:
         return "nothing"
     words = f"{_name_in(COLOR_TO_IDX, color(cell))} {kind_name(cell)}"
     return f"{status_name(cell)} {words}" if kind(cell) == DOOR else words
+
+
+def is_lock(cells: Any) -> Any:
+    return (kind(cells) == DOOR) & (status(cells) == LOCKED)
 
 
 def is_object(cells: Any) -> Any:

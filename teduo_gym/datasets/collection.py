@@ -1,0 +1,114 @@
+"""Collect unlabeled transitions (the paper's appendix B.1)."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from tqdm.auto import tqdm
+
+from teduo_gym.core import parallel
+from teduo_gym.core.cells import DONE
+from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.state import State
+from teduo_gym.core.transitions import Trajectory, Transitions
+from teduo_gym.datasets.explorer import Explorer
+from teduo_gym.envs.assign import OWN
+from teduo_gym.envs.bot import Bot, GaveUp
+from teduo_gym.envs.registry import find_spec, make_env, split_of
+
+log = logging.getLogger(__name__)
+
+COLLECTORS = ("bot", "explore", "random")
+MAX_EPISODE_STEPS = 500
+JOB_STEPS = 1000  # fixed, so that the data do not depend on how many workers share the jobs
+
+
+def collect(
+    env: str | EnvSpec = "Teduo/Synth-v0",
+    transitions: int = 100_000,
+    *,
+    mix: Mapping[str, float] | None = None,
+    seed: int = 0,
+    workers: int = 1,
+    progress: bool = False,
+) -> Transitions:
+    """Exactly `transitions` steps in the env's training layouts.
+
+    `mix` shares them among `bot` (BabyAI's bot pursuing hidden goals, the default), `explore` and `random`.
+    Where the bot cannot run, `explore` takes its share.
+    """
+    spec = find_spec(env) if isinstance(env, str) else env
+    mix = dict(mix or {"bot": 1.0})
+    if transitions < 1:
+        raise ConfigError(f"Cannot collect {transitions} transitions. Ask for at least 1.")
+    if set(mix) - set(COLLECTORS) or min(mix.values()) < 0 or not sum(mix.values()) > 0:
+        raise ConfigError(f"Cannot collect with the mix {mix}. Give shares of 0 or more to {COLLECTORS}.")
+    if not Bot.can_run(make_env(spec).unwrapped):
+        mix["explore"] = mix.get("explore", 0) + mix.pop("bot", 0)
+    shares = np.cumsum([0, *(mix.get(name, 0) for name in COLLECTORS)])
+    quotas = np.diff(np.round(transitions * shares / shares[-1]).astype(int))
+    jobs = [
+        _Job(spec, name, min(JOB_STEPS, quota - done), (seed, number, done))
+        for number, (name, quota) in enumerate(zip(COLLECTORS, quotas.tolist(), strict=True))
+        for done in range(0, quota, JOB_STEPS)
+    ]
+    parts, failures = [], 0
+    with parallel.pool(workers) as run, tqdm(total=transitions, desc="collect", disable=not progress) as bar:
+        for part, gave_up in run(_Job.run, jobs):
+            parts.append(part)
+            failures += gave_up
+            bar.update(len(part))
+    if failures:
+        log.info("The bot gave up in %d episodes; the explorer finished them.", failures)
+    return Transitions.join(parts)
+
+
+@dataclass(frozen=True)
+class _Job:
+    spec: EnvSpec
+    collector: str
+    steps: int
+    seed: tuple[int, ...]
+
+    def run(self) -> tuple[Transitions, int]:
+        """The transitions, and in how many episodes the bot gave up."""
+        env, rng = make_env(self.spec), np.random.default_rng(self.seed)
+        # An env with a success check of its own may have no missions of its own to hide.
+        options = {} if split_of(env).success else {"goals": OWN}
+        episodes, failures, left = [], count(), self.steps
+        while left:
+            obs, _ = env.reset(seed=int(rng.integers(2**31)), options=options)
+            act = self._actor(env.unwrapped, rng, failures)
+            episodes.append(_play(env, State.from_observation(obs), act, min(left, MAX_EPISODE_STEPS)))
+            left -= len(episodes[-1].actions)
+        return Transitions.of(episodes), next(failures)
+
+    def _actor(self, level: Any, rng: np.random.Generator, failures: Iterator[int]) -> Callable[[State], int]:
+        if self.collector == "random":
+            return lambda state: int(rng.integers(DONE))
+        explorer, bot = Explorer(rng), Bot(level) if self.collector == "bot" else None
+
+        def act(state: State) -> int:
+            nonlocal bot
+            try:
+                return bot.act() if bot else explorer.act(state)
+            except GaveUp:
+                bot = None
+                next(failures)
+                return explorer.act(state)
+
+        return act
+
+
+def _play(env: gym.Env, start: State, act: Callable[[State], int], limit: int) -> Trajectory:
+    states, actions, terminated, truncated = [start], [], False, False
+    while not (terminated or truncated or len(actions) == limit):
+        actions.append(act(states[-1]))
+        obs, _, terminated, truncated, _ = env.step(actions[-1])
+        states.append(State.from_observation(obs))
+    return Trajectory(states, actions, terminated)

@@ -1,0 +1,94 @@
+"""Ready-wrapped envs: ours, any stock MiniGrid level, and users' own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from minigrid.envs.babyai import Synth
+from minigrid.minigrid_env import MiniGridEnv
+
+from teduo_gym.core.errors import ConfigError
+from teduo_gym.envs.assign import LAYOUTS, AssignGoal, Split
+from teduo_gym.envs.synth import synth_goals
+from teduo_gym.envs.tasks import Task
+from teduo_gym.wrappers import FullObservation
+
+
+def register_env(
+    env_id: str,
+    level: Callable[..., MiniGridEnv],
+    *,
+    train_goals: Sequence[str | Task] = (),
+    test_goals: Sequence[str | Task] = (),
+    success: Callable[[Any, str], bool] | None = None,
+    train_layouts: Sequence[int] = LAYOUTS["train"],
+    test_layouts: Sequence[int] = LAYOUTS["test"],
+) -> None:
+    """Make `gym.make(env_id)`, `evaluate` and `teduo run --env` work on a `MiniGridEnv` subclass.
+
+    `success(level, goal)` says whether the goal holds after a step. Without it, the goals must be in
+    BabyAI's words and the level a BabyAI one. Without goals, the level's own missions and reward are used.
+    """
+    named = {"train": train_goals, "test": test_goals}
+    goals = {
+        name: tuple(goal if isinstance(goal, Task) else Task.of(goal) for goal in group)
+        for name, group in named.items()
+        if group
+    }
+    layouts = {**LAYOUTS, "train": train_layouts, "test": test_layouts}
+    gym.register(env_id, partial(_wrap, level, Split(layouts, goals, success)))
+
+
+def make_synth(max_steps: int = 500, **kwargs: Any) -> gym.Env:
+    """`Teduo/Synth-v0`: the paper's 40 training layouts, goal lists and step limit."""
+    return _wrap(Synth, Split({**LAYOUTS, "train": range(40)}, synth_goals()), max_steps=max_steps, **kwargs)
+
+
+def _wrap(
+    level: Callable[..., gym.Env], split: Split, layouts: str = "train", goals: str | None = None, **kwargs: Any
+) -> gym.Env:
+    return FullObservation(AssignGoal(level(**kwargs), split, layouts, goals))
+
+
+def find_spec(env_id: str, **kwargs: Any) -> EnvSpec:
+    """All that is needed to build an env, in this process or another. Takes `module:Id-v0` too."""
+    module, _, name = env_id.rpartition(":")
+    try:
+        if module:
+            import_module(module)
+        spec = gym.spec(name)
+    except (ImportError, gym.error.Error) as error:
+        raise ConfigError(
+            f"Cannot find the env {env_id!r}: {error} Give a registered id, or module:Id-v0 to import its module."
+        ) from error
+    return replace(spec, kwargs={**spec.kwargs, **kwargs}, disable_env_checker=True)
+
+
+def make_env(spec: EnvSpec) -> gym.Env:
+    """Any MiniGrid env with `AssignGoal` and `FullObservation` on it."""
+    try:
+        env = gym.make(spec)
+    except TypeError as error:
+        raise ConfigError(f"{spec.id} does not take these arguments: {error}") from error
+    if env.has_wrapper_attr("split"):
+        return env
+    if "grid" in getattr(env.observation_space, "spaces", ()):  # ready-wrapped, with no split of its own
+        return FullObservation(AssignGoal(env.unwrapped, Split()))
+    return FullObservation(AssignGoal(env, Split()))
+
+
+def split_of(env: gym.Env) -> Split:
+    split: Split = env.get_wrapper_attr("split")
+    return split
+
+
+def training_goals(spec: EnvSpec, samples: int = 500) -> list[str]:
+    """The env's list of training goals or, if it has none, the missions that it gives."""
+    env = make_env(spec)
+    if listed := split_of(env).goals.get("train"):
+        return [task.text for task in listed]
+    return list(dict.fromkeys(env.reset(seed=seed)[1]["goal"] for seed in range(samples)))
