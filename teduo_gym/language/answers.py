@@ -7,7 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.core.errors import ModelError
 from teduo_gym.language.model import LanguageModel, open_model
+
+Scores = NDArray[np.float64]
 
 
 class Answers:
@@ -21,10 +24,26 @@ class Answers:
         self.known = known if known is not None else {}
         self._model = model
 
-    def ask(self, prompts: Sequence[str], continuations: Sequence[str]) -> NDArray[np.float64]:
+    def ask(self, prompts: Sequence[str], continuations: Sequence[str]) -> Scores:
         """log P(continuation | prompt), with shape [prompts, continuations]."""
         key = hashlib.sha256(json.dumps([prompts, continuations]).encode()).hexdigest()[:20]
         if len(self.known.get(key, ())) != len(prompts) * len(continuations):
             self._model = open_model(self._model)
-            self.known[key] = self._model.log_likelihoods(prompts, continuations).round(2).ravel().tolist()
+            scores = np.asarray(self._model.log_likelihoods(prompts, continuations), float)
+            if np.isnan(scores).any():
+                raise ModelError(f"The language model {self.name!r} answers NaN. Choose another model.")
+            self.known[key] = scores.clip(min=-1000).round(2).ravel().tolist()
         return np.reshape(self.known[key], (len(prompts), len(continuations)))
+
+    def next_word(self, prompt: str, words: Sequence[str]) -> Scores:
+        """How likely each word is to come next."""
+        return self.ask([prompt], [f" {word}" for word in words])[0]
+
+    def leading_to(self, prompts: Sequence[str], text: str) -> Scores:
+        """The other direction: how likely `text` is after each prompt."""
+        return self.ask(prompts, [f" {text}"])[:, 0]
+
+
+def normalized(scores: Scores) -> Scores:
+    """Log-probabilities among these options alone."""
+    return scores - np.logaddexp.reduce(scores)

@@ -1,6 +1,7 @@
 """The transformers back end: any Hugging Face causal model, run in this process."""
 
 import copy
+import inspect
 import os
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from transformers import Cache
 
 from teduo_gym.core.errors import ModelError
 from teduo_gym.language.devices import best_device, best_dtype, load_causal
@@ -100,9 +102,8 @@ class LocalModel:
         # Padding on the right needs no mask: no real token can attend to it.
         tokens = torch.tensor([row + (0,) * (width - len(row)) for row in rows], device=self.device)
         kept = width - skipped
-        logits = self._model(
-            tokens, past_key_values=past, use_cache=past is not None, logits_to_keep=kept
-        ).logits
+        cached = {self._cache_name: past, "use_cache": past is not None}
+        logits = self._model(tokens, **cached, logits_to_keep=kept).logits
         return logits[:, -kept:].float().log_softmax(-1)
 
     def _past(self, preamble: Tokens) -> Any:
@@ -113,7 +114,7 @@ class LocalModel:
             output = self._model(
                 torch.tensor([preamble], device=self.device), use_cache=True, logits_to_keep=1
             )
-            self._preambles[preamble] = getattr(output, "past_key_values", None)
+            self._preambles[preamble] = next((part for part in output.values() if isinstance(part, Cache)), None)
             if len(self._preambles) > PREAMBLES_KEPT:
                 self._preambles.popitem(last=False)
         self._preambles.move_to_end(preamble)
@@ -136,6 +137,11 @@ class LocalModel:
     def _loaded(self) -> tuple[Any, Any]:
         tokenizer, model = load_causal(self.name, dtype=self.dtype)
         return tokenizer, model.to(self.device)
+
+    @cached_property
+    def _cache_name(self) -> str:
+        # transformers renamed this argument during version 5.
+        return "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
 
     @property
     def _tokenizer(self) -> Any:

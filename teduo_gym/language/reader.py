@@ -2,74 +2,99 @@
 
 from __future__ import annotations
 
-import re
-from functools import cache
 from pathlib import Path
 
-from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
-
 from teduo_gym.core import files
-from teduo_gym.core.errors import GoalError
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import PLACES, Clause, Goal, Thing
+from teduo_gym.core.errors import GoalError, StorageError
+from teduo_gym.core.goals import Goal
 from teduo_gym.core.state import State, check_goal
+from teduo_gym.language import grammar, sentences
+from teduo_gym.language.actions import Actions
 from teduo_gym.language.answers import Answers
+from teduo_gym.language.clauses import ClauseReader
 from teduo_gym.language.model import LanguageModel
+from teduo_gym.language.phrases import PhraseFinder
+from teduo_gym.language.spelling import respell
+from teduo_gym.language.words import Words
 
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-360M"
-COMMANDS = {"go to": Fact.FACING, "pick up": Fact.PICKED_UP, "open": Fact.OPENED, "put": Fact.DROPPED_BESIDE}
+FORMAT = "goal reader"
+
+ENV_MISSIONS = (
+    "go to a ball and pick up a key, then open a door and put a ball next to a box",
+    "go to the tile (1,1)",
+    "reach the goal",
+    "avoid the lava and get to the green goal square",
+    "find the opening and get to the green goal square",
+    "use the key to open the door and then get to the goal",
+    "traverse the rooms to get to the goal",
+    "traverse the maze to get to the goal",
+    "put the ball near the box",
+    "get a ball and go get a ball and fetch a ball and go fetch a ball",
+    "get the red key from the blue room, unlock the red door and go to the goal",
+)
+"""One of each sentence that BabyAI and MiniGrid make. `warm` reads them; they teach the model nothing."""
 
 
 class GoalReader:
+    """Reads goals with a language model, one word and one sentence frame at a time.
+
+    The model is loaded only for a word or a frame that the reader has not met before.
+    """
+
     def __init__(self, model: str | LanguageModel = DEFAULT_READER) -> None:
         self._answers = Answers(model)
-        self.name = self._answers.name
-        self._fact = cache(self._ask_fact)
+        self._words = Words(self._answers)
+        self._actions = Actions(self._answers)
+
+    @property
+    def name(self) -> str:
+        return self._answers.name
 
     def read(self, text: str, state: State | None = None) -> Goal:
-        text = " ".join(check_goal(text).lower().strip(" .!").split())
-        stages = text.split(" after you ")[::-1] if " after you " in text else re.split(",? then ", text)
-        return Goal(tuple(tuple(map(self._clause, stage.split(" and "))) for stage in stages))
+        """The goal that `text` states, or a `GoalError` that names the words at fault.
 
-    def explain(self, text: str) -> str:
-        return str(self.read(text))
+        What is present in `state` settles readings that the model finds close, and no others.
+        """
+        return self._read(text, state)[0]
+
+    def explain(self, text: str, state: State | None = None) -> str:
+        """For a person: which words were read as what, which were passed over, and the resulting goal."""
+        goal, notes = self._read(text, state)
+        return "\n".join([*dict.fromkeys(notes), f"The goal is met when {goal}."])
 
     def warm(self) -> None:
-        for verb in ("go to a ball", "pick up a ball", "open a door", "put a ball next to a box"):
-            self.read(verb)
+        """Ask all that BabyAI's and MiniGrid's own missions need, so that reading them needs no model."""
+        for mission in ENV_MISSIONS:
+            self.read(mission)
 
     def save(self, path: str | Path) -> None:
-        files.write_json(Path(path), "goal reader", {"model": self.name, "answers": self._answers.known})
+        """Write the model's name and every answer so far."""
+        files.write_json(Path(path), FORMAT, {"model": self.name, "answers": self._answers.known})
 
     @classmethod
     def load(cls, path: str | Path) -> GoalReader:
-        content = files.read_json(Path(path), "goal reader")
-        reader = cls(content["model"])
-        reader._answers.known.update(content["answers"])
+        content = files.read_json(Path(path), FORMAT)
+        try:
+            name = content["model"]
+            known = {key: [float(score) for score in scores] for key, scores in content["answers"].items()}
+            reader = cls(name)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise StorageError(f"{path} is damaged. Restore it from a copy, or make it again.") from error
+        reader._answers.known.update(known)
         return reader
 
-    def _clause(self, text: str) -> Clause:
-        colors, kinds, places = "|".join(COLOR_TO_IDX), "|".join(OBJECT_TO_IDX), "|".join(PLACES.values())
-        phrase = rf"\b(?:a|the) (?:tile \((\d+), ?(\d+)\)|(?:({colors}) )?({kinds}|object)(?: ({places}))?)"
-        named = {words: place for place, words in PLACES.items()}
-        things = [
-            Thing(
-                None if kind == "object" else kind or None,
-                color or None,
-                named.get(place),
-                (int(x), int(y)) if x else None,
-            )
-            for x, y, color, kind, place in re.findall(phrase, text)
-        ]
-        if not 1 <= len(things) <= 2 or " not " in text:
-            raise GoalError(f"Cannot read {text!r}. Try a goal such as 'pick up the red ball'.")
-        fact = self._fact(re.sub(phrase, "the thing", text))
-        if fact == Fact.FACING and (things[0].tile or things[0].kind == "goal"):
-            fact = Fact.STANDING_ON
-        return Clause(fact, *things)
+    def _read(self, text: str, state: State | None) -> tuple[Goal, list[str]]:
+        typed = grammar.tokenize(check_goal(text))
+        mended = {word: meant for word in typed if (meant := respell(word, self._answers)) != word}
+        tokens = grammar.tokenize(" ".join(mended.get(word, word) for word in typed)) if mended else typed
+        parts = sentences.split(PhraseFinder(self._words, tokens).items())
 
-    def _ask_fact(self, frame: str) -> Fact:
-        prompt = f"Request: wash the cup\nCommand: wash the cup\nRequest: {frame}\nCommand:"
-        return list(COMMANDS.values())[
-            self._answers.ask([prompt], [f" {verb}" for verb in COMMANDS]).argmax()
-        ]
+        reader = ClauseReader(self._actions, state)
+        for part in parts:
+            reader.add(part)
+        if not reader.steps:
+            raise GoalError(f"{text.strip()!r} names nothing to do with a thing in this world. {grammar.EXAMPLE}")
+        order = sentences.stages([step.link for step in reader.steps])
+        goal = Goal(tuple(tuple(reader.steps[i].clause for i in stage) for stage in order))
+        return goal, [*(f"{word!r} is read as {meant!r}." for word, meant in mended.items()), *reader.notes]

@@ -1,0 +1,165 @@
+"""From the parts of a sentence to clauses: the likeliest meaning of each that fits its things."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from teduo_gym.core import cells
+from teduo_gym.core.errors import GoalError
+from teduo_gym.core.facts import Fact
+from teduo_gym.core.goals import OPENING, Clause, Thing
+from teduo_gym.core.state import State
+from teduo_gym.language import actions, grammar
+from teduo_gym.language.actions import Actions
+from teduo_gym.language.phrases import Phrase
+from teduo_gym.language.sentences import Part
+from teduo_gym.language.words import best
+
+# All in nats.
+RIVAL_LEAD = 0.5  # by which another action must beat ours for the clause to be refused
+MISFIT_LEAD = 1.5  # by which a verb that cannot apply must beat one that can, as in "open the ball"
+PUT_BONUS = 3.0  # two things in one clause nearly always mean "put next to"
+PRESENCE_BONUS = 1.2  # for a thing that is there. A reading that leads by more is never overturned
+CHORE_ODDS = 0.0  # above which a remark is a request of its own
+
+FLOORS = ("goal", "floor", "lava")
+ABILITIES = "The agent can go to a thing, pick it up, open a door, or put one thing next to another."
+
+
+@dataclass
+class Step:
+    link: str
+    clause: Clause
+    subject: Phrase
+
+
+class ClauseReader:
+    """Takes a sentence's parts in order, and gathers its steps and some notes for a person."""
+
+    def __init__(self, actions: Actions, state: State | None) -> None:
+        self._actions, self._state = actions, state
+        self._link: str | None = None  # handed on by a part that made no step
+        self.steps: list[Step] = []
+        self.notes: list[str] = []
+
+    def add(self, part: Part) -> None:
+        if self._link is None or (self._link in (",", "and", ".") and part.link in ("then", "after", "before")):
+            self._link = part.link
+        match part.phrases:
+            case []:
+                self._add_remark(part)
+            case [phrase]:
+                self._add_one(part, phrase)
+            case [_, _]:
+                self._add_two(part)
+            case _:
+                raise GoalError(
+                    f"{part.text!r} names more than two things. Give each its own clause, joined by 'and' or 'then'."
+                )
+
+    def _add_remark(self, part: Part) -> None:
+        if part.has_verb and part.items != ["go"] and self._actions.chore_odds(part.text) > CHORE_ODDS:
+            raise GoalError(f"Cannot do {part.text!r}: it names no thing of this world. {ABILITIES}")
+        self.notes.append(f"{part.text!r} is passed over.")
+
+    def _add_one(self, part: Part, phrase: Phrase) -> None:
+        if part.items == [phrase]:
+            raise GoalError(f"{phrase.text!r} does not say what to do. {grammar.EXAMPLE}")
+        scores = self._actions.of_one(part.frame(actions.THING))
+        meaning = best(scores)
+        last = self.steps[-1].clause.fact if part.referred and self.steps else None
+        if meaning == "avoid" and phrase.kind and phrase.kind.meaning == "lava":
+            return self.notes.append(f"{part.text!r} goes without saying.")
+        if last == Fact.DROPPED_BESIDE and meaning == "drop":  # "carry it to the box and drop it"
+            self._link = None
+            return None
+        ours = max(scores[verb] for verb in actions.COMMANDS)
+        if scores[meaning] - ours > RIVAL_LEAD or "put" in part.items:
+            raise GoalError(f"Cannot do {part.text!r}, which seems to mean {meaning!r}. {ABILITIES}")
+
+        options = {
+            clause: scores[verb] + score
+            for verb, fact in actions.COMMANDS.items()
+            for thing, score in self._things(phrase).items()
+            if scores[verb] >= ours - MISFIT_LEAD and (clause := _fitting(fact, thing))
+        }
+        if not options:
+            raise _misfit(max(actions.COMMANDS, key=scores.__getitem__), phrase)
+        return self._append(part, max(options, key=options.__getitem__), phrase)
+
+    def _add_two(self, part: Part) -> None:
+        first, second = part.phrases
+        scores = dict(self._actions.of_two(part.frame(actions.FIRST, actions.SECOND), part.joined))
+        scores[actions.PUT] += PUT_BONUS
+        meaning = best(scores)
+        if meaning == actions.PUT:
+            mover, anchor = part.mover_and_anchor()
+            target = self._likeliest(Fact.PICKED_UP, mover).target
+            anchors = self._things(anchor)
+            clause = Clause(Fact.DROPPED_BESIDE, target, max(anchors, key=anchors.__getitem__))
+            self._append(part, clause, mover, anchor)
+        elif meaning in actions.BOTH:
+            for phrase in (first, second):
+                self._append(part, self._likeliest(actions.BOTH[meaning], phrase), phrase)
+                self._link = "and"
+            self._link = None
+        elif meaning in actions.PAIR_COMMANDS:
+            door, tool = (second, first) if meaning.startswith("open {1}") else (first, second)
+            if not any(thing.kind == "key" for thing in tool.things()):
+                raise GoalError(f"{tool.text!r} opens nothing. Name a key, or the door alone.")
+            self.notes.append(f"{tool.text!r} is passed over: the agent fetches a key when it needs one.")
+            self._append(part, self._likeliest(Fact.OPENED, door), door)
+        else:
+            raise GoalError(
+                f"Cannot do {part.text!r}, which seems to mean {meaning.format(first.text, second.text)!r}. "
+                f"{ABILITIES} A thing is known by its colour, its kind and a place such as 'on your left'."
+            )
+
+    def _append(self, part: Part, clause: Clause, *phrases: Phrase) -> None:
+        link, self._link = self._link or "", None
+        for phrase, thing in zip(phrases, clause.things, strict=True):
+            for reading, meaning in ((phrase.color, thing.color), (phrase.kind, thing.kind or grammar.OBJECT)):
+                if reading and reading.words != meaning:
+                    self.notes.append(f"{reading.words!r} is read as {meaning!r}.")
+            self.notes += [f"{word!r} is passed over." for word in phrase.passed_over]
+
+        # "Find the ball and pick it up" is one step: a pronoun ties the means to its end.
+        if self.steps and self.steps[-1].subject in part.referred and link not in ("after", "before"):
+            earlier = self.steps[-1].clause
+            if clause.fact in (Fact.FACING, earlier.fact) and len(phrases) == 1:
+                return self.notes.append(f"{part.text!r} adds nothing.")
+            carried = (earlier.fact, clause.fact) == (Fact.PICKED_UP, Fact.DROPPED_BESIDE)
+            if earlier.fact == Fact.FACING or (carried and self.steps[-1].subject is phrases[0]):
+                link = self.steps.pop().link
+        self.notes.append(f"{part.text!r} is done when {clause}.")
+        return self.steps.append(Step(link, clause, phrases[0]))
+
+    def _likeliest(self, fact: Fact, phrase: Phrase) -> Clause:
+        options = {
+            clause: score for thing, score in self._things(phrase).items() if (clause := _fitting(fact, thing))
+        }
+        if not options:
+            raise _misfit("open" if fact == Fact.OPENED else "pick up", phrase)
+        return max(options, key=options.__getitem__)
+
+    def _things(self, phrase: Phrase) -> dict[Thing, float]:
+        things = phrase.things()
+        if self._state is None or len(things) == 1:
+            return things
+        return {thing: score + PRESENCE_BONUS * thing.is_in(self._state) for thing, score in things.items()}
+
+
+def _fitting(fact: Fact, thing: Thing) -> Clause | None:
+    """The clause, if the fact can be true of the thing."""
+    if fact == Fact.FACING:  # one goes to a patch of floor by standing on it
+        return Clause(Fact.STANDING_ON if thing.tile or thing.kind in FLOORS else fact, thing)
+    if thing.tile:
+        return None
+    if fact == Fact.OPENED:
+        return Clause(fact, Thing("door", thing.color, thing.place)) if thing.kind in ("door", None) else None
+    return None if thing.kind in (*cells.SCENERY, OPENING) else Clause(fact, thing)
+
+
+def _misfit(verb: str, phrase: Phrase) -> GoalError:
+    rule = "Only doors open" if verb == "open" else "Only loose objects, such as keys, can be carried"
+    return GoalError(f"The agent cannot {verb} {phrase.text!r}. {rule}; name another thing or another action.")

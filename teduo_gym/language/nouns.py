@@ -1,0 +1,173 @@
+"""Reading one noun phrase: which word is the noun, which is the colour, and what each stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from teduo_gym.core import cells
+from teduo_gym.core.errors import GoalError
+from teduo_gym.core.goals import OPENING
+from teduo_gym.language import grammar
+from teduo_gym.language.words import Words, best
+
+# Against Words.colorfulness.
+COLOR_BEFORE_NOUN = -17.0  # in this slot a word is more often a colour than not
+COLOR_ELSEWHERE = -12.0
+# Against Words.kinds. A colour in front of a noun is evidence that it names one of the env's things.
+KIND_WITH_COLOR, KIND_ALONE = 3.3, 4.1
+VAGUE_KIND_COST = 2.0  # scenery and "object" attract any noun that is not small and solid
+CLOSE = 1.5  # readings this near the best are kept, for the verb or the state to settle
+RIVAL_COLOR_LEAD = 0.7
+
+INDEFINITES = ("one", "something", "anything")
+ANY_WILL_DO = ("nearest", "closest")  # the agent makes for a near one anyway
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What some words may stand for. The likeliest option scores 0, and the others below it."""
+
+    words: str
+    options: dict[str | None, float]
+    asked: bool = False  # whether the model was needed
+    plural: bool = False
+
+    @property
+    def meaning(self) -> str | None:
+        return max(self.options, key=self.options.__getitem__)
+
+
+class Nouns:
+    def __init__(self, words: Words) -> None:
+        self._words = words
+
+    def head(self, run: list[str], named: bool) -> int | None:
+        """Where the noun phrase in `run` ends, if there is one. `named` says that a determiner came first."""
+        for i, word in enumerate(run):
+            if _own_kind(word) and (word not in (OPENING, *INDEFINITES) or self._may_end(run, i, named)):
+                while run[i + 1 :] and self._extends_compound(run[i + 1]):
+                    i += 1
+                return i
+        last_first = [i for i in reversed(range(len(run))) if self._may_end(run, i, named)]
+        found = [i for i in last_first if self._kind(run[: i + 1])]
+        # "A marble painted plum": of two possible nouns, the one that is more of a colour is the colour.
+        if len(found) > 1 and found[0] - found[1] > 1:
+            return min(found[:2], key=lambda i: self._words.colorfulness(run[i]))
+        return found[0] if found else None
+
+    def read(self, words: list[str]) -> tuple[Reading, Reading | None, list[str]]:
+        """The kind and the colour of a phrase that ends in its noun, and the words that were passed over."""
+        kind = self._kind(words)
+        if kind is None:
+            raise self.unknown(" ".join(words))
+        modifiers = words[: -len(kind.words.split())]
+        if any(self.selects(word) for word in modifiers):
+            raise self.unrepresentable(" ".join(words))
+        color = self.color(modifiers)
+        used = {color.words if color else "", *grammar.COLOR_MARKS}
+        return kind, color, [word for word in modifiers if word not in used]
+
+    def color(self, words: list[str], late: bool = False) -> Reading | None:
+        """The colour that these words name, if any. `late` says that they follow their noun."""
+        basic = {part for word in words for part in word.split("-") if part in grammar.colors()}
+        if len(basic) > 1:
+            raise GoalError(f"{' '.join(words)!r} names more than one colour. A thing has only one.")
+        if not (found := self._color_word(words, COLOR_ELSEWHERE if late else COLOR_BEFORE_NOUN)):
+            return None
+        word, shade = found
+        scores = self._words.colors(shade)
+        ours = {name: score for name, score in scores.items() if name in grammar.colors()}
+        if not ours or max(scores.values()) - max(ours.values()) > RIVAL_COLOR_LEAD:
+            raise GoalError(f"This world has no colour like {word!r}. Use one of: {', '.join(grammar.colors())}.")
+        return Reading(word, _close(ours), asked=shade not in ours)
+
+    def verbs_before(self, words: list[str]) -> int:
+        """How many of the words before a noun with no determiner are not its own: "go fetch red ball"."""
+        verbs = [i for i, word in enumerate(words) if self._words.role(word) in ("verb", "adverb")]
+        return verbs[-1] + 1 if verbs else 0
+
+    def may_be_verb(self, word: str) -> bool:
+        return word not in grammar.colors() and not _own_kind(word)
+
+    def selects(self, word: str) -> bool:
+        """Whether the word picks one thing out of several, like "farthest" or "north"."""
+        if word in ANY_WILL_DO or word in grammar.COLOR_MARKS or "-" in word:
+            return False
+        if word in grammar.ORDINALS:
+            return True
+        role = self._words.role(word)
+        return role in ("direction", "superlative") and self._words.colorfulness(word) < COLOR_BEFORE_NOUN
+
+    def is_concrete(self, word: str) -> bool:
+        return self._words.role(word) in ("object", "color")
+
+    def unknown(self, text: str) -> GoalError:
+        kinds = [kind for kind in grammar.kinds() if kind not in (OPENING, grammar.OBJECT)]
+        return GoalError(f"This world has nothing like {text!r}. Name one of: {', '.join(kinds)}.")
+
+    def unrepresentable(self, text: str) -> GoalError:
+        return GoalError(
+            f"Cannot tell which one thing is meant by {text!r}. "
+            "Name a single thing by its colour, its kind and a place such as 'on your left'."
+        )
+
+    def _kind(self, words: list[str]) -> Reading | None:
+        *modifiers, noun = words
+        own = _own_kind(noun) or _own_kind(noun.rsplit("-")[-1])
+        # A word between the colour and the noun may be half of a compound: "a red treasure chest".
+        color = self._color_word(modifiers, COLOR_BEFORE_NOUN) if not own or own == grammar.OBJECT else None
+        spare = [word for word in modifiers[-1:] if not color or word != color[0]]
+        spare = [word for word in spare if word not in grammar.COLOR_MARKS and not self.selects(word)] if not own or own == grammar.OBJECT else []
+        if own == OPENING and modifiers:
+            own, spare = None, []
+        if own and not spare:
+            return Reading(noun, {own: 0.0}, plural=noun.removesuffix("es").endswith(own) and not noun.endswith(own) or noun == own + "s")
+        if spare and spare[0] in cells.SCENERY and self._words.role(noun) in ("area", "direction", "idea") or noun == "tile" and spare and spare[0] in cells.SCENERY:
+            return Reading(f"{spare[0]} {noun}", {spare[0]: 0.0})  # "the goal square"
+        text = " ".join([*spare, noun])
+        scores = {
+            kind: score - VAGUE_KIND_COST * (kind in cells.SCENERY or kind == grammar.OBJECT)
+            for kind, score in self._words.kinds(text).items()
+        }
+        if max(scores.values()) < (KIND_WITH_COLOR if color else KIND_ALONE):
+            return self._kind([*modifiers[:-1], noun]) if spare else None
+        plural = noun.endswith("s") and not noun.endswith(("ss", "us", "is"))
+        return Reading(text, _close(scores), asked=True, plural=plural)
+
+    def _color_word(self, words: list[str], threshold: float) -> tuple[str, str] | None:
+        """The word that is most clearly a colour, and the part of it that says which: "sky" in "sky-hued"."""
+        parts = {(word, part) for word in words for part in word.split("-")}
+        if plain := [pair for pair in sorted(parts) if pair[1] in grammar.colors()]:
+            return plain[0]
+        scores = {pair: self._words.colorfulness(pair[1]) for pair in sorted(parts)}
+        marked = any(part in grammar.COLOR_MARKS for _, part in parts)
+        found = max(scores, key=scores.__getitem__, default=None)
+        return found if found and (scores[found] > threshold or marked and scores[found] > -float("inf")) else None
+
+    def _may_end(self, run: list[str], i: int, named: bool) -> bool:
+        """Whether `run[i]` could be the noun: by its usual role, or because only a noun can stand there."""
+        word = run[i]
+        if word in grammar.colors() or word in grammar.COLOR_MARKS or word in grammar.VERBS:
+            return False
+        if word in (OPENING, *INDEFINITES):
+            return named or word in INDEFINITES[1:] or (i > 0 and self._words.role(run[i - 1]) == "color")
+        if (i == 0 and named) or (i > 0 and self._color_word(run[i - 1 : i], COLOR_BEFORE_NOUN)):
+            return True
+        role = self._words.role(word)
+        return role in ("object", "direction", "area", "idea") or (role == "color" and i > 0)
+
+    def _extends_compound(self, word: str) -> bool:
+        if word.endswith("s") or word in grammar.colors() or word in grammar.COLOR_MARKS:
+            return False
+        return word in ("square", "tile") or self._words.role(word) == "object"
+
+
+def _own_kind(word: str) -> str | None:
+    if word in INDEFINITES:
+        return grammar.OBJECT
+    return next((kind for kind in grammar.kinds() if word in (kind, f"{kind}s", f"{kind}es")), None)
+
+
+def _close(scores: dict[str, float]) -> dict[str | None, float]:
+    top = scores[best(scores)]
+    return {name: score - top for name, score in scores.items() if top - score <= CLOSE}

@@ -1,0 +1,224 @@
+"""Finding the noun phrases of a sentence, and what each may refer to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from teduo_gym.core.errors import GoalError
+from teduo_gym.core.goals import Thing
+from teduo_gym.language import grammar
+from teduo_gym.language.nouns import Nouns, Reading
+from teduo_gym.language.words import Words
+
+LINKERS = grammar.RELATIVES | {",", "is", "has", "in", "of", "with", "like", "a", "an", "the"}
+"""What may stand between a noun and a colour that follows it."""
+
+
+@dataclass(eq=False)
+class Phrase:
+    """A mention of something in the world."""
+
+    text: str
+    kind: Reading | None = None
+    color: Reading | None = None
+    place: str | None = None
+    tile: tuple[int, int] | None = None
+    passed_over: list[str] = field(default_factory=list)
+
+    def things(self) -> dict[Thing, float]:
+        """Each thing that the phrase may mean, with its score: 0 for the likeliest."""
+        anything: dict[str | None, float] = {None: 0.0}
+        return {
+            Thing(None if kind == grammar.OBJECT else kind, color, self.place, self.tile): a + b
+            for kind, a in (self.kind.options if self.kind else anything).items()
+            for color, b in (self.color.options if self.color else anything).items()
+        }
+
+
+Item = str | Phrase
+
+
+class PhraseFinder:
+    """One pass over a sentence's tokens, which puts a `Phrase` in place of each mention of a thing.
+
+    Words that name nothing in the world, as in "on your way" or "in the room", are left as they are.
+    """
+
+    def __init__(self, words: Words, tokens: list[str]) -> None:
+        self._words, self._nouns = words, Nouns(words)
+        self._rest = list(tokens)
+        self._items: list[Item] = []
+
+    def items(self) -> list[Item]:
+        while self._rest:
+            token = self._rest[0]
+            if tile := grammar.tile_of(token):
+                self._take_tile(tile)
+            elif token in grammar.PLACE_MARKS:
+                self._take_place(grammar.PLACE_MARKS[token])
+            elif grammar.is_open_class(token):
+                self._take_run()
+            else:
+                self._items.append(self._rest.pop(0))
+        return self._items
+
+    def _take_run(self) -> None:
+        """Read the words up to the next grammar word. They hold at most one noun phrase, and then more."""
+        run = list(takewhile(grammar.is_open_class, self._rest))
+        determiners = self._trailing(grammar.DETERMINERS)
+        if self._leads_to_tile(run):
+            return self._skip(len(run))
+        if determiners and self._names_source(run, determiners):
+            self._items += [word for word in run if word not in grammar.colors()]
+            del self._rest[: len(run)]
+            return None
+        if not determiners and not self._verb_is_behind() and self._nouns.may_be_verb(run[0]):
+            return self._skip(1)
+        head = self._nouns.head(run, named=bool(determiners))
+        if head is None:
+            if not self._take_late_color(run):
+                self._check_stray(run, determiners)
+                self._skip(len(run))
+            return None
+        if not determiners and (verbs := self._nouns.verbs_before(run[:head])):
+            return self._skip(verbs)
+
+        words = run[: head + 1]
+        kind, color, passed_over = self._nouns.read(words)
+        if self._is_figure_of_speech(kind, color, determiners, self._rest[head + 1 :]):
+            return self._skip(head + 1)
+        vague = kind.meaning == grammar.OBJECT or (kind.asked and kind.meaning in ("goal", "floor", "wall"))
+        if vague and color and self._take_late_color(run):
+            return None
+        phrase = Phrase(" ".join(determiners + words), kind, color, passed_over=passed_over)
+        del self._rest[: head + 1], self._items[len(self._items) - len(determiners) :]
+        self._check_single(phrase, determiners)
+        self._items.append(phrase)
+        return None
+
+    def _names_source(self, run: list[str], determiners: list[str]) -> bool:
+        """Whether these words only say where to look, as in "from the blue room"."""
+        preposition = self._items[-len(determiners) - 1 :][0]
+        return preposition in ("from", "off") and self._words.role(run[-1]) in ("area", "direction")
+
+    def _is_figure_of_speech(
+        self, kind: Reading, color: Reading | None, determiners: list[str], following: list[str]
+    ) -> bool:
+        """Whether a noun that could name a kind does not, as in "your goal is to" or "off the floor"."""
+        if color:
+            return False
+        owned = bool(grammar.POSSESSIVES.intersection(determiners))
+        if following[:2] == ["is", "to"] or following[:1] == ["of"] and kind.words == "one":
+            return True
+        if kind.meaning == "opening":
+            return not determiners
+        return kind.meaning == "floor" or (owned and (kind.asked or kind.meaning == "goal"))
+
+    def _take_late_color(self, run: list[str]) -> bool:
+        """Give a colour that follows its noun to that noun: "the ball that is red"."""
+        gap = list(takewhile(_is_linker, reversed(self._items)))
+        owner = self._items[-len(gap) - 1] if len(gap) < len(self._items) else None
+        if not isinstance(owner, Phrase) or owner.tile:
+            return False
+        if set(run) <= grammar.COLOR_MARKS and owner.color:  # the tail of "that is red in colour"
+            color, used = owner.color, len(run)
+        elif owner.color or not (color := self._nouns.color(run, late=True)):  # type: ignore[assignment]
+            return False
+        else:
+            # One more noun may belong to it, as in "with a red finish" or ", the red one".
+            used = run.index(color.words) + 1
+            used += sum(
+                word in grammar.COLOR_MARKS or bool(grammar.DETERMINERS.intersection(gap))
+                for word in run[used : used + 1]
+            )
+        owner.color = color
+        owner.text = " ".join([owner.text, *map(str, gap[::-1]), *run[:used]])
+        del self._rest[:used], self._items[len(self._items) - len(gap) :]
+        if "," in gap and self._rest[:1] == [","]:
+            del self._rest[0]
+        return True
+
+    def _check_stray(self, run: list[str], determiners: list[str]) -> None:
+        """Words that name no thing may stay in the sentence, unless leaving them out would mislead."""
+        before = self._items[: len(self._items) - len(determiners)]
+        text = " ".join(determiners + run)
+        if grammar.POSSESSIVES.intersection(determiners):
+            return
+        colored = any(word in grammar.colors() for word in run)
+        if colored or (determiners and self._nouns.is_concrete(run[-1])):
+            raise self._nouns.unknown(text)
+        qualifies = len(before) > 1 and isinstance(before[-2], Phrase) and before[-1] in ("in", "at", "on")
+        relates = self._rest[len(run) :][:1] == ["of"] and any(w in self._rest for w in grammar.kinds())
+        if qualifies and not relates and self._nouns.selects(run[0]):
+            raise self._nouns.unrepresentable(text)
+
+    def _check_single(self, phrase: Phrase, determiners: list[str]) -> None:
+        assert phrase.kind
+        among = self._items[-1:] == ["of"] and self._items[-2:-1] in (["one"], ["any"])
+        if among:
+            del self._items[-2:]
+        counted = grammar.QUANTIFIERS.intersection(determiners) or (self._items[-1:] == ["of"] and phrase.kind.plural)
+        if counted or (phrase.kind.plural and not among):
+            raise self._nouns.unrepresentable(phrase.text)
+
+    def _take_place(self, place: str) -> None:
+        gap = list(takewhile(self._leads_to_place, reversed(self._items)))
+        owner = self._items[-len(gap) - 1] if len(gap) < len(self._items) else None
+        if place == "front" and self._items[-1:] in (["in"], ["go"]):
+            del self._rest[0]
+            return
+        if not isinstance(owner, Phrase) or owner.tile or owner.place:
+            raise GoalError(
+                f"Cannot tell which object {place!r} is about. Give an object one place, "
+                "straight after its name, as in 'the ball on your left'."
+            )
+        owner.place = place
+        del self._rest[0], self._items[len(self._items) - len(gap) :]
+
+    def _leads_to_place(self, item: Item) -> bool:
+        """As in "the ball that is lying just on your left"."""
+        return item in (*grammar.RELATIVES, "is", ",", "just", "over", "off") or grammar.is_open_class(item)
+
+    def _leads_to_tile(self, run: list[str]) -> bool:
+        """Whether these words only introduce coordinates, as in "the cell at (3,4)"."""
+        for token in self._rest:
+            if grammar.tile_of(token):
+                return True
+            if token in ("and", "then", "after", "before", ".") or token in grammar.kinds() and token != "floor":
+                return False
+            if token in ("to", "next", "near", "by", "beside", "alongside") and self._trailing(grammar.DETERMINERS):
+                return False
+        return False
+
+    def _take_tile(self, tile: tuple[int, int]) -> None:
+        # Drop the words that introduce it, back to the first of their determiners.
+        start = len(self._items)
+        for i in reversed(range(len(self._items))):
+            item = self._items[i]
+            if item in ("the", "a", "tile"):
+                start = i
+            elif not (grammar.is_open_class(item) or item in ("at", "of", "with", "is", *grammar.RELATIVES)):
+                break
+        self._items[start:] = [Phrase(f"the tile {self._rest.pop(0)}", tile=tile)]
+
+    def _verb_is_behind(self) -> bool:
+        """Whether this clause has had a word or a thing already, so that a noun may come next."""
+        clause = takewhile(lambda item: item not in grammar.LINKS, reversed(self._items))
+        return any(isinstance(item, Phrase) or grammar.is_open_class(item) for item in clause)
+
+    def _trailing(self, among: frozenset[str]) -> list[str]:
+        found = [str(item) for item in takewhile(among.__contains__, reversed(self._items))][::-1]
+        # Straight after a thing or after "so", "that" begins a clause.
+        before = self._items[-len(found) - 1 :][:1]
+        if found[:1] == ["that"] and (isinstance(before[0], Phrase) or before[0] in grammar.SUBORDINATORS):
+            return found[1:]
+        return found
+
+    def _skip(self, count: int) -> None:
+        self._items += self._rest[:count]
+        del self._rest[:count]
+
+
+def _is_linker(item: Item) -> bool:
+    return item in LINKERS or item in grammar.COLOR_MARKS

@@ -1,0 +1,126 @@
+"""What one word means, by asking the language model.
+
+Small models read words well and sentences badly, so each question here is about a single word or
+compound. Several cloze prompts are averaged, since each has its own blind spots. Their examples come
+from other domains. Scores are in nats; the thresholds were tuned on benchmarks/validation_wordings.json.
+"""
+
+import numpy as np
+
+from teduo_gym.language import grammar
+from teduo_gym.language.answers import Answers, Scores, normalized
+
+ROLES = ("color", "object", "area", "idea", "verb", "adverb", "adjective", "direction", "superlative")
+ROLE_PROMPT = """Each word and its type.
+teal: color
+kettle: object
+slowly: adverb
+kitchen: area
+scrub: verb
+tallest: superlative
+heavy: adjective
+western: direction
+effort: idea
+salmon: color
+wrench: object
+eats: verb
+asleep: adjective
+patch: area
+washed: verb
+bottom: direction
+moment: idea
+soon: adverb
+labyrinth: area
+barrel: object
+{}:"""
+
+RIVAL_COLORS = ("pink", "orange", "brown", "black", "white")
+COLOR_PROMPTS = (
+    "The color {} is a shade of",
+    "Shades of color:\nsnow white\ncoffee brown\nflamingo pink\njet black\npumpkin orange\n{}",
+    "Color names, each with its family (red, orange, yellow, green, blue, purple, pink, brown, grey, black"
+    " or white).\nsnow - white\nfrog - green\nflamingo - pink\nelephant - grey\nladybug - red\n"
+    "coffee - brown\njeans - blue\nyolk - yellow\npumpkin - orange\ncoal - black\n{} -",
+    "The walls were painted a {} shade of",
+    "Dictionary of colors.\n{} (adjective): having a",
+)
+COLOR_LISTS = ("It comes in these colors: white, brown,", "Here are some words: wagon, heavy,")
+
+KIND_PROMPTS = (
+    "Each thing and the simple word for it:\nyacht: boat\nstallion: horse\ngoblet: glass\ntimepiece: clock\n"
+    "peach: fruit\nparka: coat\n{}:",
+    "A {} is a kind of",
+    'Another word for "{}" is',
+)
+SYNONYMS_PROMPT = "Synonyms of {}:"
+UNRELATED = ("cloud", "violin", "giraffe", "kettle", "ribbon", "engine")
+
+
+class Words:
+    """Questions about single words. The env's own words are never asked about."""
+
+    def __init__(self, answers: Answers) -> None:
+        self._answers = answers
+
+    def roles(self, word: str) -> dict[str, float]:
+        """Log-probability of each of `ROLES`."""
+        return _named(ROLES, normalized(self._answers.next_word(ROLE_PROMPT.format(word), ROLES)))
+
+    def role(self, word: str) -> str:
+        if word in grammar.VERBS:
+            return "verb"
+        if word in grammar.colors():
+            return "color"
+        if word in grammar.kinds():
+            return "object"
+        return best(self.roles(word))
+
+    def colorfulness(self, word: str) -> float:
+        """How readily the word names a colour: near 0 for a paint's name, near -25 for an ordinary word."""
+        if word in grammar.colors():
+            return np.inf
+        if word in grammar.COLOR_MARKS or word in grammar.VERBS or word in grammar.kinds():
+            return -np.inf
+        marked = self._answers.ask([f"It was a {word}"], ["-colored", " color", " colored", " hue"])[0]
+        among_colors, among_words = self._answers.leading_to(COLOR_LISTS, f"{word},")
+        return float(self.roles(word)["color"] + np.logaddexp.reduce(marked) + among_colors - among_words)
+
+    def colors(self, word: str) -> dict[str, float]:
+        """A score for each of the env's colours, and for the basic colours that it lacks."""
+        names = list(dict.fromkeys([*grammar.colors(), *RIVAL_COLORS]))
+        if word in names:
+            return {word: 0.0}
+        # The prompts favour some answers whatever the word. Asking about every colour in turn shows which.
+        habit = np.mean([self._color_scores(name, names) for name in names], axis=0)
+        return _named(names, self._color_scores(word, names) - COLOR_HABIT * habit)
+
+    def kinds(self, noun: str) -> dict[str, float]:
+        """For each kind, how much better it fits this noun than it fits unrelated ones."""
+        names = [kind for kind in grammar.kinds() if kind != grammar.OPENING]
+        unrelated = np.mean([self._kind_scores(other, names) for other in UNRELATED], axis=0)
+        return _named(names, self._kind_scores(noun, names) - unrelated)
+
+    def _color_scores(self, word: str, names: list[str]) -> Scores:
+        rows = []
+        for prompt in COLOR_PROMPTS:
+            *scores, gray = self._answers.next_word(prompt.format(word), [*names, "gray"])
+            # The model splits its vote for grey between the two spellings.
+            rows.append(normalized(np.where(np.equal(names, "grey"), np.logaddexp(scores, gray), scores)))
+        return np.mean(rows, axis=0)
+
+    def _kind_scores(self, noun: str, names: list[str]) -> Scores:
+        rows = [self._answers.next_word(prompt.format(noun), names) for prompt in KIND_PROMPTS]
+        *listed, anywhere = self._answers.leading_to([SYNONYMS_PROMPT.format(n) for n in [*names, "word"]], f"{noun},")
+        return np.average([*rows, np.subtract(listed, anywhere)], axis=0, weights=KIND_WEIGHTS)
+
+
+COLOR_HABIT = 0.5
+KIND_WEIGHTS = (2, 1, 1, 1)
+
+
+def best(scores: dict[str, float]) -> str:
+    return max(scores, key=scores.__getitem__)
+
+
+def _named(names: "list[str] | tuple[str, ...]", scores: Scores) -> dict[str, float]:
+    return dict(zip(names, scores.tolist(), strict=True))
