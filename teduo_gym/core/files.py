@@ -15,6 +15,7 @@ from safetensors import SafetensorError, safe_open
 from teduo_gym.core.errors import StorageError
 
 VERSION = 1
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
 Arrays = dict[str, NDArray[Any]]
 
 

@@ -40,6 +40,11 @@ class Progress:
         """The clauses that can be worked on now."""
         return self._stages[0]
 
+    @property
+    def clause(self) -> Clause:
+        """The clause to work on: the first that is pending, unless another's target is in hand."""
+        return max(self.pending, key=lambda clause: self._marked[clause].hand & cells.TARGET)
+
     def marked(self, clause: Clause) -> State:
         """The current state, with `TARGET` and `ANCHOR` set on the clause's things."""
         return self._marked[clause]
@@ -53,7 +58,9 @@ class Progress:
         self.state = state
         before, self._marked = self._marked, {clause: self._mark(clause) for clause in self._marked}
         while self._stages:  # as in BabyAI, one step may finish a stage and the next one too
-            self._stages[0] = [c for c in self.pending if c.fact not in describe_step(before[c], self._marked[c])]
+            self._stages[0] = [
+                c for c in self.pending if c.fact not in describe_step(before[c], self._marked[c])
+            ]
             if self.pending:
                 return False
             del self._stages[0]

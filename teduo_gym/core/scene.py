@@ -121,7 +121,12 @@ class _Scene:
 
             def remoteness(tile: Tile) -> tuple[bool, bool, bool, int]:
                 rooms = self.rooms.at(tile)
-                return bool(self._locks_on(tile)), self.room not in rooms, near.isdisjoint(rooms), self._gap(tile)
+                return (
+                    bool(self._locks_on(tile)),
+                    self.room not in rooms,
+                    near.isdisjoint(rooms),
+                    self._gap(tile),
+                )
 
             self.sought.append(_Sought(word, tiles, min(tiles, key=remoteness)))
 

@@ -71,6 +71,13 @@ class State:
     def front(self) -> int:
         return self.at(*self.tile(1))
 
+    def same_as(self, other: State | None) -> bool:
+        return (
+            other is not None
+            and (self.x, self.y, self.heading, self.hand) == (other.x, other.y, other.heading, other.hand)
+            and np.array_equal(self.grid, other.grid)
+        )
+
     def follows(self, earlier: State) -> bool:
         """Whether one action could lead here from `earlier`. If not, a new episode has begun."""
         moved = abs(self.x - earlier.x) + abs(self.y - earlier.y)

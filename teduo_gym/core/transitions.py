@@ -27,7 +27,9 @@ class Trajectory:
     terminated: bool = False  # ended by the env, as opposed to cut short
 
     def head(self, steps: int) -> Trajectory:
-        return self if steps >= len(self.actions) else Trajectory(self.states[: steps + 1], self.actions[:steps])
+        return (
+            self if steps >= len(self.actions) else Trajectory(self.states[: steps + 1], self.actions[:steps])
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +109,11 @@ class Transitions:
     def starts(self) -> NDArray[np.int64]:
         """Each episode's first transition, then the total."""
         return np.concatenate([[0], np.cumsum(self.lengths, dtype=np.int64)])
+
+    def locate(self, transition: int) -> tuple[int, int]:
+        """A transition's episode, and its step in that episode."""
+        episode = int(self.starts.searchsorted(transition, "right")) - 1
+        return episode, int(transition - self.starts[episode])
 
     def state(self, episode: int, step: int) -> State:
         """The state after `step` actions of an episode."""

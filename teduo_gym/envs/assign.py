@@ -42,7 +42,9 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """
 
     def __init__(self, env: gym.Env, split: Split, layouts: str = "train", goals: str | None = None) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, split=split, layouts=layouts, goals=goals, _disable_deepcopy=True)
+        gym.utils.RecordConstructorArgs.__init__(
+            self, split=split, layouts=layouts, goals=goals, _disable_deepcopy=True
+        )
         gym.Wrapper.__init__(self, env)
         self.split = split
         self._level: Any = env.unwrapped
@@ -79,9 +81,13 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     def _choices(self, options: dict) -> tuple[Sequence[int], Sequence[Task]]:
         if unknown := set(options) - {"goal", "goals", "kind", "layout", "layouts"}:
-            raise ConfigError(f"Unknown reset options {sorted(unknown)}. Use goal, goals, kind, layout or layouts.")
+            raise ConfigError(
+                f"Unknown reset options {sorted(unknown)}. Use goal, goals, kind, layout or layouts."
+            )
         options = {**self._defaults, **options}
-        layouts = [options["layout"]] if "layout" in options else _pick(self.split.layouts, options["layouts"])
+        layouts = (
+            [options["layout"]] if "layout" in options else _pick(self.split.layouts, options["layouts"])
+        )
         if isinstance(goal := options.get("goal"), Task):
             return layouts, [goal]
         if "goal" in options:
@@ -142,7 +148,9 @@ def _move_agent(level: Any) -> None:
     for x, y in frontier:
         for tile in ((x + dx, y + dy) for dx, dy in HEADINGS):
             thing = level.grid.get(*tile)
-            if tile not in seen and not (thing and (thing.type == "wall" or getattr(thing, "is_locked", False))):
+            if tile not in seen and not (
+                thing and (thing.type == "wall" or getattr(thing, "is_locked", False))
+            ):
                 seen.add(tile)
                 frontier.append(tile)
     free = [tile for tile in frontier if level.grid.get(*tile) is None]

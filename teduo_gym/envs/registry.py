@@ -49,7 +49,11 @@ def make_synth(max_steps: int = 500, **kwargs: Any) -> gym.Env:
 
 
 def _wrap(
-    level: Callable[..., gym.Env], split: Split, layouts: str = "train", goals: str | None = None, **kwargs: Any
+    level: Callable[..., gym.Env],
+    split: Split,
+    layouts: str = "train",
+    goals: str | None = None,
+    **kwargs: Any,
 ) -> gym.Env:
     return FullObservation(AssignGoal(level(**kwargs), split, layouts, goals))
 

@@ -18,7 +18,11 @@ REWORDINGS = {
     "pick": ("Grab {}", "Acquire {}", "collect {}"),
     "open": ("Push {} open", "Swing open {}"),
     "put": ("Set {} and {} next to each other", "Position {} alongside {}", "Place {} beside {}"),
-    "tile": ("Move to the location at the coordinate {}", "Reach the position at {}", "Navigate to the point {}"),
+    "tile": (
+        "Move to the location at the coordinate {}",
+        "Reach the position at {}",
+        "Navigate to the point {}",
+    ),
 }
 SYNONYMS = {
     "box": ("container", "crate", "chest"),
@@ -32,7 +36,13 @@ SYNONYMS = {
     "purple": ("violet", "lavender", "mauve"),
     "grey": ("ash", "charcoal", "silver"),
 }
-PLAIN = {"go": "go to {}", "pick": "pick up {}", "open": "open {}", "put": "put {} next to {}", "tile": "go to the tile {}"}
+PLAIN = {
+    "go": "go to {}",
+    "pick": "pick up {}",
+    "open": "open {}",
+    "put": "put {} next to {}",
+    "tile": "go to the tile {}",
+}
 
 Phrase = tuple[str, ...]  # ("red", "ball"), ("ball",) or ("(3,4)",)
 

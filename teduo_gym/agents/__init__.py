@@ -1,0 +1,1 @@
+"""The agents: TEDUO, its planner, and NMVN."""

@@ -1,0 +1,39 @@
+"""`teduo_gym.load`."""
+
+from importlib import import_module
+from pathlib import Path
+
+from teduo_gym.core import files
+from teduo_gym.core.errors import StorageError
+from teduo_gym.core.policy import Policy, RandomPolicy
+
+SHIPPED = ("teduo", "planner", "nmvn")
+CLASSES = {
+    "teduo": "teduo_gym.agents.teduo.policy.TeduoPolicy",
+    "planner": "teduo_gym.agents.teduo.planner.Planner",
+    "nmvn": "teduo_gym.agents.nmvn.policy.NMVNPolicy",
+}
+"""The only classes that a saved agent can name. They are imported on demand, as most need torch."""
+
+
+def load(source: str | Path = "teduo") -> Policy:
+    """A policy, from a built-in name (`teduo`, `planner`, `nmvn`, `random`), a run folder or an agent's folder."""
+    if source == "random":
+        return RandomPolicy()
+    folder = files.PRETRAINED / source if source in SHIPPED else Path(source).expanduser()
+    if (folder / "agent" / "agent.json").is_file():
+        folder /= "agent"
+    if not (folder / "agent.json").is_file():
+        if (folder / "config.json").is_file():
+            raise StorageError(
+                f"The run in {folder} has no agent yet. Finish it: teduo finetune --out {folder}"
+            )
+        raise StorageError(
+            f"There is no agent at {str(source)!r}. Give a run folder, or one of {', '.join(SHIPPED)}, random."
+        )
+    name = files.read_json(folder / "agent.json", "agent").get("policy")
+    if name not in CLASSES:
+        raise StorageError(f"{folder} holds a {name!r} agent, which this release lacks. Upgrade teduo-gym.")
+    module, _, attribute = CLASSES[name].rpartition(".")
+    policy: Policy = getattr(import_module(module), attribute).load(folder)
+    return policy

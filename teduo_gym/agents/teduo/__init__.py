@@ -1,0 +1,1 @@
+"""TEDUO (Pouplin et al.): label transitions, solve each goal, and fine-tune a language model on the result."""

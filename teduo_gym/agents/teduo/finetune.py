@@ -1,0 +1,92 @@
+"""Step 3: fine-tune the language model on a teacher's plans (the paper's section 3.3)."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+
+from teduo_gym.agents.teduo.optimizer import Optimizer
+from teduo_gym.agents.teduo.pilot import Answer, Example
+from teduo_gym.agents.teduo.settings import Finetuning
+from teduo_gym.agents.teduo.student import Student
+from teduo_gym.core import files
+from teduo_gym.language.devices import best_device, best_dtype
+
+TEACHER_ONLY = 0.15  # the share of rounds before the student is good enough to be worth following
+
+
+class Teacher(Protocol):
+    def examples(
+        self, count: int, rng: np.random.Generator, student: Answer | None = None
+    ) -> list[Example]: ...
+
+
+def finetune(
+    teacher: Teacher,
+    settings: Finetuning,
+    best: Path,
+    checkpoint: Path,
+    seed: int = 0,
+    progress: bool = False,
+) -> list[float]:
+    """Write the student with the lowest validation loss to `best`, and return each round's loss.
+
+    Every round has its own seed, so resuming from `checkpoint` ends as an uninterrupted run would.
+    """
+    torch.manual_seed(seed)
+    student = Student(settings, best_dtype(best_device()))
+    optimizer, losses = Optimizer(student.trained()), []
+    if checkpoint.exists():
+        state, notes = files.read_arrays(checkpoint, "checkpoint")
+        optimizer.restore(state)
+        losses = notes["losses"]
+    validation = teacher.examples(settings.validation_examples, np.random.default_rng([seed, 0]))
+
+    size = max(settings.examples // settings.rounds, 1)
+    seen = size * settings.epochs
+    bar = tqdm(
+        desc="finetune", total=seen * settings.rounds, initial=seen * len(losses), disable=not progress
+    )
+    for number in range(len(losses), settings.rounds):
+        rng = np.random.default_rng([seed, 1, number])
+        torch.manual_seed(int(rng.integers(2**31)))
+        own = int(size * settings.student_share) if number >= TEACHER_ONLY * settings.rounds else 0
+        examples = teacher.examples(size - own, rng)
+        examples += teacher.examples(own, rng, student.merged().answer) if own else []
+
+        rows = student.train().tokenize(examples)
+        batches = [
+            batch for _ in range(settings.epochs) for batch in _batches(rows, settings.batch_size, rng)
+        ]
+        for step, batch in enumerate(batches):
+            done = (number + (step + 0.5) / len(batches)) / settings.rounds
+            student.loss(batch).backward()
+            optimizer.step(
+                settings.learning_rate * min(done / settings.warmup, 1 - done), settings.max_grad_norm
+            )
+            bar.update(len(batch))
+
+        losses.append(_validate(student, validation))
+        if losses[-1] == min(losses):
+            student.save(best)
+        files.write_arrays(checkpoint, "checkpoint", optimizer.state(), {"losses": losses})
+        bar.set_postfix(validation_loss=f"{losses[-1]:.3f}")
+    bar.close()
+    return losses
+
+
+def _batches(rows: Sequence, size: int, rng: np.random.Generator) -> list[list]:
+    """Batches of like length, so that little is spent on padding, in random order."""
+    order = np.argsort([len(tokens) for tokens, _ in rows] + rng.uniform(0, 3, len(rows)))
+    return [[rows[row] for row in order[at : at + size]] for at in rng.permutation(range(0, len(rows), size))]
+
+
+@torch.no_grad()
+def _validate(student: Student, examples: Sequence[Example]) -> float:
+    batches = _batches(
+        student.eval().tokenize(examples), student.settings.batch_size, np.random.default_rng(0)
+    )
+    return sum(student.loss(batch).item() * len(batch) for batch in batches) / len(examples)

@@ -1,0 +1,133 @@
+"""Step 1: hindsight labels (the paper's section 3.1.2).
+
+After abstraction a goal's transitions have few distinct descriptions, so each is judged once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from teduo_gym.agents.teduo.steps import Steps, tile_ahead
+from teduo_gym.core import cells, files
+from teduo_gym.core.abstraction import marks_by_content
+from teduo_gym.core.facts import DESCRIPTIONS, Fact, describe
+from teduo_gym.core.goals import Clause, Goal, Thing
+from teduo_gym.core.state import MAX_GRID_SIDE
+
+BUDGET = 5000  # descriptions judged for each goal, as in appendix B.3
+Judge = Callable[[Clause, Sequence[Fact]], Sequence[bool]]
+
+
+def judge_by_meaning(clause: Clause, descriptions: Sequence[Fact]) -> list[bool]:
+    """A description is a success if it states the fact that the language model found the goal to mean.
+
+    The paper asks yes or no about each description, which small models answer too poorly.
+    """
+    return [clause.fact in description for description in descriptions]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    clauses: list[Clause]
+    goals: dict[str, list[int]]  # each goal's text -> its clauses
+    verdicts: NDArray[np.bool_]  # (clauses, DESCRIPTIONS)
+    successes: NDArray[np.int64]  # (clauses,) how many transitions fulfil each
+
+    def rewards(self, steps: Steps, clause: int) -> NDArray[np.bool_]:
+        return self.verdicts[clause][describe_steps(steps, self.clauses[clause])]
+
+    @property
+    def unreached(self) -> list[str]:
+        """The goals with a clause that no transition fulfils."""
+        return [text for text, clauses in self.goals.items() if not self.successes[clauses].all()]
+
+    def save(self, path: Path) -> None:
+        notes = {"clauses": [asdict(clause) for clause in self.clauses], "goals": self.goals}
+        files.write_arrays(path, "labels", {"verdicts": self.verdicts, "successes": self.successes}, notes)
+
+    @classmethod
+    def load(cls, path: Path) -> Labels:
+        arrays, notes = files.read_arrays(path, "labels")
+        clauses = [
+            Clause(Fact(c["fact"]), *map(_thing, filter(None, (c["target"], c["anchor"]))))
+            for c in notes["clauses"]
+        ]
+        return cls(clauses, notes["goals"], **arrays)
+
+
+def label(
+    steps: Steps, goals: Iterable[tuple[str, Goal]], judge: Judge = judge_by_meaning, budget: int = BUDGET
+) -> Labels:
+    """Label every transition for every clause of the goals, which are given with their texts."""
+    numbers: dict[Clause, int] = {}
+    parts = {
+        text: [numbers.setdefault(_without_places(clause), len(numbers)) for clause in goal.clauses]
+        for text, goal in goals
+    }
+    verdicts, successes = np.zeros((len(numbers), DESCRIPTIONS), bool), np.zeros(len(numbers), np.int64)
+    for clause, number in numbers.items():
+        counts = np.bincount(describe_steps(steps, clause), minlength=DESCRIPTIONS)
+        seen = np.flatnonzero(counts)
+        verdicts[number, seen] = _verdicts(clause, seen.tolist(), judge, budget)
+        successes[number] = counts @ verdicts[number]
+    return Labels(list(numbers), parts, verdicts, successes)
+
+
+def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint8]:
+    """Each transition's description for a clause: a union of `Fact`s."""
+    tiles = np.zeros(
+        (MAX_GRID_SIDE + 4, MAX_GRID_SIDE + 4), np.uint16
+    )  # spare rows take offsets past the edge
+    for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
+        if thing.tile and max(thing.tile) < MAX_GRID_SIDE:
+            tiles[thing.tile] |= mark
+    return _describe(steps, np.arange(cells.CODES, dtype=np.uint16) | marks_by_content(clause), tiles)
+
+
+def _verdicts(clause: Clause, seen: list[int], judge: Judge, budget: int) -> Sequence[bool]:
+    if len(seen) <= budget:
+        return judge(clause, [Fact(description) for description in seen])
+    from teduo_gym.agents.teduo.proxy import diverse, fit_proxy
+
+    asked = diverse(seen, budget)
+    answers = dict(zip(asked, judge(clause, [Fact(description) for description in asked]), strict=True))
+    guesses = fit_proxy(answers)
+    return [answers.get(description, guesses[description]) for description in seen]
+
+
+def _without_places(clause: Clause) -> Clause:
+    """ "On your left" only narrows down which thing is meant, so nothing is learned from it."""
+    return Clause(clause.fact, *(replace(thing, place=None) for thing in clause.things))
+
+
+def _thing(stored: dict[str, Any]) -> Thing:
+    return Thing(**{**stored, "tile": stored["tile"] and tuple(stored["tile"])})
+
+
+@njit(cache=True)
+def _describe(steps: Steps, marked: cells.Cells, tiles: cells.Cells) -> NDArray[np.uint8]:
+    descriptions = np.empty(len(steps.action), np.uint8)
+    for row in range(len(descriptions)):
+        x, y, heading = steps.next_pose[row]
+        around = 0
+        if steps.hand[row] != steps.held[row]:
+            fx, fy = tile_ahead(steps.pose[row, 0], steps.pose[row, 1], steps.pose[row, 2])
+            for side in range(4):
+                around |= marked[steps.around[row, side]] | tiles[tile_ahead(fx, fy, side)]
+        descriptions[row] = describe(
+            steps.front[row],
+            marked[steps.touched[row]],
+            marked[steps.hand[row]],
+            marked[steps.held[row]],
+            marked[steps.ahead[row]] | tiles[tile_ahead(x, y, heading)],
+            marked[steps.under[row]] | tiles[x, y],
+            around,
+        )
+    return descriptions

@@ -1,0 +1,76 @@
+"""The fine-tuned agent. It reads the goal, describes what it sees and asks its model: it runs no search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from teduo_gym.agents.teduo.dynamics import Dynamics
+from teduo_gym.agents.teduo.pilot import Pilot, read_plan
+from teduo_gym.agents.teduo.student import Student
+from teduo_gym.core import files
+from teduo_gym.core.cells import DONE
+from teduo_gym.core.policy import Episode, Policy
+from teduo_gym.core.state import State
+from teduo_gym.language.reader import GoalReader
+
+
+@dataclass
+class _Memory:
+    pilot: Pilot
+    expected: State | None = None  # where the last action should have led
+
+
+class TeduoPolicy(Policy):
+    """Every action comes from the model, but for `done`, played when the goal names something absent.
+
+    The learned dynamics serve one purpose here: to notice that the last step did not go as planned,
+    as when the caller played another action, so that the model is asked again.
+    """
+
+    def __init__(self, reader: GoalReader, student: Student, dynamics: Dynamics) -> None:
+        super().__init__()
+        self.reader, self.student, self.dynamics = reader, student, dynamics
+        self._answer = student.merged().answer
+
+    def begin(self, goal: str, state: State) -> _Memory:
+        return _Memory(Pilot(self.reader.read(goal, state), state, self.student.settings.prompt))
+
+    def act(self, episodes: Sequence[Episode]) -> list[int]:
+        asking = []
+        for episode in episodes:
+            pilot = episode.memory.pilot
+            if episode.previous:
+                pilot.advance(episode.state, as_planned=episode.state.same_as(episode.memory.expected))
+            if not pilot.queue and pilot.sees_its_things():
+                asking.append((pilot, pilot.prompt(), pilot.temperature(), episode.rng))
+        if asking:
+            pilots, *questions = zip(*asking, strict=True)
+            for pilot, plan in zip(pilots, self._answer(*questions), strict=True):
+                pilot.queue = read_plan(plan)
+        return [self._next_action(episode.memory, episode.state) for episode in episodes]
+
+    def _next_action(self, memory: _Memory, state: State) -> int:
+        action = memory.pilot.queue.pop(0) if memory.pilot.queue else DONE
+        memory.expected, _ = self.dynamics.step(state, action)
+        return action
+
+    def explain(self, goal: str) -> str:
+        return self.reader.explain(goal)
+
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        self.reader.save(folder / "reader.json")
+        self.student.save(folder / "student.safetensors")
+        self.dynamics.save(folder / "dynamics.safetensors")
+        files.write_json(folder / "agent.json", "agent", {"policy": "teduo"})
+
+    @classmethod
+    def load(cls, folder: str | Path) -> TeduoPolicy:
+        folder = Path(folder)
+        return cls(
+            GoalReader.load(folder / "reader.json"),
+            Student.load(folder / "student.safetensors"),
+            Dynamics.load(folder / "dynamics.safetensors"),
+        )

@@ -1,0 +1,47 @@
+"""Step 3's settings. Kept apart from torch so that the command line starts quickly."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finetuning:
+    """The defaults suit a CPU."""
+
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    layers: int | None = 4
+    """Keep only the model's first layers; None keeps all."""
+    prompt: Literal["compact", "listing"] = "compact"
+    examples: int = 100_000
+    """Distinct examples in all."""
+    rounds: int = 20
+    """Each round draws its share of the examples, trains on them, validates and saves a checkpoint."""
+    epochs: int = 1
+    """Passes over each round's examples."""
+    student_share: float = 0.4
+    """The share of later rounds' examples drawn from where the student itself goes."""
+    validation_examples: int = 600
+    batch_size: int = 32
+    learning_rate: float = 2e-3
+    warmup: float = 0.02
+    max_grad_norm: float = 1.0
+    lora_rank: int = 64
+    lora_alpha: int = 64
+    lora_dropout: float = 0.0
+
+
+PAPER = Finetuning(
+    layers=None,
+    prompt="listing",
+    epochs=3,
+    student_share=0.0,
+    validation_examples=10_000,
+    batch_size=10,
+    learning_rate=2e-5,
+    warmup=0.01,
+    max_grad_norm=0.3,
+    lora_rank=512,
+    lora_alpha=512,
+    lora_dropout=0.1,
+)
+"""Table B.1, with the full listing as the prompt. For large models on a GPU."""

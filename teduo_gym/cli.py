@@ -1,0 +1,136 @@
+"""The `teduo` command. It parses and calls; slow imports wait until a command needs them."""
+
+import logging
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import tyro
+
+from teduo_gym.core.errors import TeduoError
+from teduo_gym.runs.options import RunOptions
+
+
+@dataclass(frozen=True)
+class Run(RunOptions):
+    """The main job: collect, label, solve, fine-tune and evaluate. Run it again to resume."""
+
+    until: ClassVar[str | None] = None
+
+    def run(self) -> None:
+        from teduo_gym.runs.pipeline import run
+
+        folder = run(self, self.until)
+        if self.until in (None, "evaluate"):
+            print(folder.table.read_text())
+        print(f"Saved in {folder.root}")
+
+
+class Collect(Run):
+    """Collect unlabeled transitions into a run's folder."""
+
+    until = "collect"
+
+
+class Label(Run):
+    """Step 1: read the goals and label the transitions."""
+
+    until = "label"
+
+
+class Solve(Run):
+    """Step 2: learn the dynamics, or each goal's Q-table."""
+
+    until = "solve"
+
+
+class Finetune(Run):
+    """Step 3: fine-tune the language model."""
+
+    until = "finetune"
+
+
+@dataclass(frozen=True)
+class Evaluate:
+    """Score any policy on any MiniGrid env, or do a run's last stage."""
+
+    policy: str = "teduo"
+    """teduo, planner, nmvn, random, bot, or a run's or agent's folder."""
+    env: str = "Teduo/Synth-v0"
+    episodes: int = 100
+    """In each cell."""
+    max_steps: int = 500
+    seed: int = 0
+    workers: int = 1
+    records: Path | None = None
+    """Write every episode's record to this new JSON file."""
+    out: Path | None = None
+    """Finish this run and write its results, with the run's own settings."""
+
+    def run(self) -> None:
+        from teduo_gym.evaluation.harness import evaluate
+
+        if self.out:
+            if self != Evaluate(out=self.out):
+                raise TeduoError(
+                    "--out uses the run's own settings. To choose others, pass --policy with its folder."
+                )
+            return _LastStage(self.out).run()
+        if self.records and self.records.exists():
+            raise TeduoError(f"{self.records} exists. Give --records a new file.")
+        settings = {name: getattr(self, name) for name in ("episodes", "max_steps", "seed", "workers")}
+        report = evaluate(self.policy, self.env, **settings, progress=True)
+        print(report)
+        if self.records:
+            report.save(self.records)
+
+
+class _LastStage(Run):
+    until = "evaluate"
+
+
+@dataclass(frozen=True)
+class Play:
+    """Type goals and watch the agent carry them out."""
+
+    policy: str = "teduo"
+    """teduo, planner, nmvn, or a run's or agent's folder."""
+    env: str = "Teduo/Synth-v0"
+    seed: int = 0
+    max_steps: int = 300
+    """For each goal."""
+    delay: float = 0.08
+    """Seconds between frames."""
+
+    def run(self) -> None:
+        from teduo_gym.agents.loading import load
+        from teduo_gym.evaluation.play import play
+
+        play(load(self.policy), self.env, self.seed, self.max_steps, self.delay)
+
+
+COMMANDS: dict[str, type] = {
+    command.__name__.lower(): command for command in (Run, Collect, Label, Solve, Finetune, Evaluate, Play)
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    command = tyro.extras.subcommand_cli_from_dict(
+        COMMANDS,
+        prog="teduo",
+        args=arguments,
+        description="Instruction-following agents from unlabeled transitions.",
+    )
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("teduo_gym").setLevel(logging.INFO)
+    try:
+        command.run()
+    except TeduoError as error:
+        sys.exit(f"teduo: {error}")
+    except KeyboardInterrupt:
+        sys.exit("teduo: stopped. The same command resumes a run.")
+
+
+if __name__ == "__main__":
+    main()

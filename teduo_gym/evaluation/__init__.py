@@ -1,0 +1,1 @@
+"""The only scoring loop, the checks against ground truth, and the reports."""

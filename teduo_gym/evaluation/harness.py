@@ -1,0 +1,162 @@
+"""The one scoring loop. Episodes depend on the env, the cell and the seed, never on the policy."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from tqdm.auto import tqdm
+
+from teduo_gym.core import parallel
+from teduo_gym.core.cells import ACTIONS
+from teduo_gym.core.errors import ConfigError, GoalError
+from teduo_gym.envs.assign import OWN, Split
+from teduo_gym.envs.bot import GaveUp
+from teduo_gym.envs.registry import find_spec, make_env, split_of
+from teduo_gym.evaluation.players import Player, as_player
+from teduo_gym.evaluation.report import Record, Report
+
+JOB_EPISODES = 100
+
+
+class Trial(NamedTuple):
+    seed: int
+    options: dict[str, str]
+
+
+def evaluate(
+    policy: Any,
+    env: str = "Teduo/Synth-v0",
+    *,
+    episodes: int = 100,
+    layouts: str | Sequence[str] | None = None,
+    goals: str | Sequence[str] | None = None,
+    max_steps: int = 500,
+    seed: int = 0,
+    env_kwargs: Mapping[str, Any] | None = None,
+    workers: int = 1,
+    progress: bool | str = False,
+) -> Report:
+    """Score a policy, a function `(obs, goal) -> action`, anything that `load` takes, or "bot".
+
+    Each pairing of `layouts` and `goals` is a cell of `episodes` episodes, spread evenly over the kinds of
+    goal. An env with goal lists defaults to train and test of both; any other to test layouts and its own
+    missions. A `GoalError` counts as a failure. `workers` needs the policy as a name or a folder.
+    """
+    if min(episodes, max_steps, workers) < 1 or seed < 0:
+        raise ConfigError("episodes, max_steps and workers must be at least 1, and seed at least 0.")
+    if workers > 1 and not isinstance(policy, str | Path):
+        raise ConfigError("Each worker loads the policy itself. Pass its name or folder, or use workers=1.")
+    spec = find_spec(env, **(env_kwargs or {}))
+    trials = _trials(split_of(make_env(spec)), layouts, goals, episodes, seed)
+    with parallel.pool(workers) as run:
+        played: Iterator[Record]
+        if workers == 1:
+            played = _play(as_player(policy), spec, max_steps, trials)
+        else:
+            jobs = [trials[at : at + JOB_EPISODES] for at in range(0, len(trials), JOB_EPISODES)]
+            played = chain.from_iterable(run(partial(_job, policy, spec, max_steps), jobs))
+        title = progress if isinstance(progress, str) else "evaluate"
+        records = {record.seed: record for record in tqdm(played, title, len(trials), disable=not progress)}
+    return Report([records[trial.seed] for trial in trials])
+
+
+def _trials(
+    split: Split,
+    layouts: str | Sequence[str] | None,
+    goals: str | Sequence[str] | None,
+    count: int,
+    seed: int,
+) -> list[Trial]:
+    layouts = (
+        [layouts] if isinstance(layouts, str) else layouts or (["train", "test"] if split.goals else ["test"])
+    )
+    goals = [goals] if isinstance(goals, str) else goals or list(split.goals) or [OWN]
+    trials = []
+    for cell in product(layouts, goals):
+        kinds = list(dict.fromkeys(task.kind for task in split.goals.get(cell[1], ())))
+        seeds = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())]).integers(2**53, size=count)
+        for number, drawn in enumerate(seeds.tolist()):
+            kind = {"kind": kinds[number % len(kinds)]} if kinds else {}
+            trials.append(Trial(drawn, {"layouts": cell[0], "goals": cell[1], **kind}))
+    return trials
+
+
+def _job(source: str | Path, spec: EnvSpec, max_steps: int, trials: list[Trial]) -> list[Record]:
+    return list(_play(as_player(source), spec, max_steps, trials))
+
+
+def _play(player: Player, spec: EnvSpec, max_steps: int, trials: list[Trial]) -> Iterator[Record]:
+    """Play many episodes side by side, and yield each as it ends."""
+    envs = [make_env(spec) for _ in range(min(player.seats, len(trials)))]
+    waiting, games = trials[::-1], dict[int, _Game]()
+    while waiting or games:
+        for seat in [seat for seat in range(len(envs)) if seat not in games][: len(waiting)]:
+            game = games[seat] = _Game(envs[seat], waiting.pop(), max_steps)
+            # The policy's seed must not be the one that rebuilds the episode.
+            player.start(seat, zlib.crc32(str(game.trial.seed).encode()), game.level)
+            _move(player, {seat: game})  # alone, so that a refused goal costs only its own episode
+        _move(player, {seat: game for seat, game in games.items() if not game.over})
+        for seat in [seat for seat, game in games.items() if game.over]:
+            yield games.pop(seat).record()
+
+
+def _move(player: Player, games: Mapping[int, _Game]) -> None:
+    if not games:
+        return
+    # Copies, so that a policy which writes to its input cannot change how the step is judged.
+    observations = [{key: value.copy() for key, value in game.obs.items()} for game in games.values()]
+    try:
+        actions = player.act(list(games), observations, [game.info["goal"] for game in games.values()])
+    except (GoalError, GaveUp) as error:
+        if len(games) > 1:
+            raise
+        next(iter(games.values())).refusal = str(error) or type(error).__name__
+    else:
+        for game, action in zip(games.values(), actions, strict=True):
+            game.step(action)
+
+
+class _Game:
+    def __init__(self, env: gym.Env, trial: Trial, max_steps: int) -> None:
+        self.env, self.trial, self.max_steps = env, trial, max_steps
+        self.obs, self.info = env.reset(seed=trial.seed, options=trial.options)
+        self.level: Any = env.unwrapped
+        self.level.max_steps = max_steps
+        self.actions: list[int] = []
+        self.invalid, self.success, self.ended = 0, False, False
+        self.refusal: str | None = None
+
+    @property
+    def over(self) -> bool:
+        return self.ended or self.refusal is not None
+
+    def step(self, action: Any) -> None:
+        if np.size(action) != 1 or action not in range(len(ACTIONS)):
+            raise ConfigError(
+                f"The policy returned {action!r}. Return one integer from 0 to {len(ACTIONS) - 1}."
+            )
+        self.actions.append(int(np.ravel(action)[0]))
+        obs, _, terminated, truncated, info = self.env.step(self.actions[-1])
+        self.success, self.ended = info["is_success"], terminated or truncated
+        self.invalid += not self.success and all(obs[key].tobytes() == self.obs[key].tobytes() for key in obs)
+        self.obs = obs
+
+    def record(self) -> Record:
+        return Record(
+            **{key: self.trial.options[key] for key in ("layouts", "goals")},
+            **{key: self.info[key] for key in ("kind", "goal", "layout")},
+            **self.trial._asdict(),
+            success=self.success,
+            length=len(self.actions) if self.success else self.max_steps,
+            invalid=self.invalid,
+            actions="".join(map(str, self.actions)),
+            refusal=self.refusal,
+        )

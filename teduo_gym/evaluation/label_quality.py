@@ -1,0 +1,117 @@
+"""Step 1's labels against BabyAI's own verifier (the paper's Table D.5). Nothing here feeds back into learning."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from minigrid.core.grid import Grid
+from minigrid.core.world_object import WorldObj
+from minigrid.envs.babyai.core import verifier
+
+from teduo_gym.agents.teduo.labels import Labels
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.core import cells
+from teduo_gym.core.state import State
+from teduo_gym.core.transitions import Trajectory, Transitions
+from teduo_gym.envs import tasks
+from teduo_gym.envs.bot import Bot
+from teduo_gym.envs.registry import make_env, split_of
+
+SAMPLE = 30_000
+
+
+def label_quality(
+    spec: EnvSpec, data: Transitions, labels: Labels, sample: int = SAMPLE
+) -> list[dict[str, Any]]:
+    """Precision and recall for each kind of goal, over the first `sample` transitions.
+
+    Only single clauses without places have a truth that holds across a whole dataset; others are skipped.
+    """
+    env = make_env(spec)
+    level: Any = env.unwrapped
+    listed = {task.text: task for task in split_of(env).goals.get("train", ())}
+    known = {text: listed.get(text) or tasks.Task.of(text) for text in labels.goals}
+    instrs = {
+        text: tasks.parse(task.meaning) for text, task in known.items() if task.kind in tasks.KINDS.values()
+    }
+    instrs = {
+        text: instr for text, instr in instrs.items() if not any(o.loc for o in tasks.objects_of(instr))
+    }
+    if not Bot.can_run(level) or split_of(env).success:
+        return []
+
+    data = data.head(sample)
+    truth: dict[str, list[int]] = defaultdict(list)
+    for first, episode in zip(data.starts, data, strict=False):
+        if episode.states[0].grid.shape == (level.width, level.height):
+            env.reset(seed=0)
+            for text, step in _successes(level, episode, instrs):
+                truth[text].append(first + step)
+
+    steps, counts = Steps.of(data), defaultdict[str, Counter[str]](Counter)
+    replayed = np.repeat((data.shapes[data.layouts] == (level.width, level.height)).all(axis=1), data.lengths)
+    for text in instrs:
+        labelled = labels.rewards(steps, labels.goals[text][0]) & replayed
+        right = int(labelled[truth[text]].sum())
+        counts[known[text].kind].update(
+            goals=1, true=len(truth[text]), labelled=int(labelled.sum()), right=right
+        )
+    return [
+        {
+            "kind": kind,
+            "goals": count["goals"],
+            "true_successes": count["true"],
+            "precision": count["right"] / count["labelled"] if count["labelled"] else None,
+            "recall": count["right"] / count["true"] if count["true"] else None,
+        }
+        for kind, count in counts.items()
+    ]
+
+
+def _successes(level: Any, episode: Trajectory, instrs: Mapping[str, Any]) -> list[tuple[str, int]]:
+    """Replay an episode in the simulator with every goal's verifier watching."""
+    _restore(level, episode.states[0])
+    tiles = {instr.tile: text for text, instr in instrs.items() if isinstance(instr, tasks.GoToTileInstr)}
+    moved = {state.hand for state in episode.states} - {cells.EMPTY}
+    watching = {text: instr for text, instr in instrs.items() if _may_succeed(instr, moved)}
+    for instr in watching.values():
+        instr.reset_verifier(level)
+        for description in tasks.objects_of(instr):
+            if level.carrying and _fits(description, episode.states[0].hand):
+                description.obj_set.append(level.carrying)
+        instr.preCarrying = level.carrying
+    found = []
+    for step, (action, before, after) in enumerate(
+        zip(episode.actions, episode.states, episode.states[1:], strict=False)
+    ):
+        level.step(action)
+        if cells.kind(before.front) != cells.kind(after.at(*before.tile(1))):
+            for (
+                instr
+            ) in watching.values():  # BabyAI does this only after drops, as its episodes end at a success
+                instr.update_objs_poss()
+        found += [(text, step) for text, instr in watching.items() if instr.verify(action) == "success"]
+        if text := tiles.get(tuple(level.agent_pos)):
+            found.append((text, step))
+    return found
+
+
+def _may_succeed(instr: Any, moved: set[int]) -> bool:
+    """Verifiers are slow to set up, so those of the many goals that cannot apply are left out."""
+    if isinstance(instr, verifier.PutNextInstr):
+        return any(_fits(instr.desc_move, cell) for cell in moved)
+    return not isinstance(instr, tasks.GoToTileInstr)
+
+
+def _fits(description: Any, cell: int) -> bool:
+    return {description.type, description.color} <= {None, *cells.name(cell).split()}
+
+
+def _restore(level: Any, state: State) -> None:
+    level.grid, _ = Grid.decode(cells.unpack(state.grid))
+    for x, y in np.argwhere(state.grid != cells.EMPTY).tolist():
+        level.grid.get(x, y).cur_pos = (x, y)
+    level.agent_pos, level.agent_dir = (state.x, state.y), state.heading
+    level.carrying = WorldObj.decode(*cells.unpack(state.hand))

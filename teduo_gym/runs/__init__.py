@@ -1,0 +1,1 @@
+"""The main job: its options, its folder and its five stages."""

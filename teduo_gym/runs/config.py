@@ -1,0 +1,92 @@
+"""A run's identity: its options with every default filled in, grouped by the stage that they shape."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from teduo_gym.agents.teduo.settings import PAPER, Finetuning
+from teduo_gym.core.errors import ConfigError
+from teduo_gym.language.reader import DEFAULT_READER
+from teduo_gym.runs.goal_files import read_goal_file
+from teduo_gym.runs.options import RunOptions
+
+Config = dict[str, dict[str, Any]]  # stage -> setting -> value, in the form that JSON keeps
+
+FULL = {"transitions": 100_000, "examples_per_kind": 20_000, "episodes": 200}
+QUICK = {"transitions": 12_000, "examples_per_kind": 2_000, "episodes": 20}
+QUICK_ROUNDS = 4
+
+
+def resolve(options: RunOptions) -> Config:
+    _check(options)
+    size = QUICK if options.quick else FULL
+    finetuning = PAPER if options.preset == "paper" else Finetuning()
+    finetuning = replace(
+        finetuning,
+        model=_model(options.model or finetuning.model),
+        layers=finetuning.layers if options.layers is None else options.layers or None,
+        rounds=QUICK_ROUNDS if options.quick else finetuning.rounds,
+    )
+    return {
+        "collect": {
+            "env": list(options.env),
+            "dataset": options.dataset,
+            "transitions": options.transitions or (None if options.dataset else size["transitions"]),
+            "explore": options.explore,
+            "random": options.random,
+            "seed": options.seed,
+        },
+        "label": {
+            "goals": read_goal_file(options.goals) if options.goals else None,
+            "reader": _model(options.reader or options.model or DEFAULT_READER),
+            "label_budget": options.label_budget,
+        },
+        "solve": {"solver": options.solver},
+        "finetune": {
+            **asdict(finetuning),
+            "examples": options.examples,
+            "examples_per_kind": size["examples_per_kind"],
+        },
+        "evaluate": {"episodes": options.episodes or size["episodes"]},
+    }
+
+
+def continued(stored: Config, options: RunOptions) -> Config:
+    """For one stage alone: the run's own settings, but for those that the options change from the defaults."""
+    asked, defaults = resolve(options), resolve(RunOptions())
+    return {
+        stage: {
+            name: value if value != defaults[stage][name] else stored[stage].get(name, value)
+            for name, value in group.items()
+        }
+        for stage, group in asked.items()
+    }
+
+
+def _model(name: str) -> str:
+    """A folder is kept as an absolute path, so that the agent loads from anywhere."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
+
+
+def _check(options: RunOptions) -> None:
+    least = {
+        "transitions": 1,
+        "label_budget": 1,
+        "examples": 1,
+        "episodes": 1,
+        "workers": 1,
+        "layers": 0,
+        "seed": 0,
+    }
+    for name, bound in least.items():
+        if (value := getattr(options, name)) is not None and value < bound:
+            raise ConfigError(f"--{name.replace('_', '-')} is {value}. Give at least {bound}.")
+    if not (options.explore >= 0 and options.random >= 0 and options.explore + options.random <= 1):
+        raise ConfigError(
+            "--explore and --random are shares. Give values of 0 or more that add up to at most 1."
+        )
+    if not options.env:
+        raise ConfigError("--env needs an id, such as BabyAI-BossLevel-v0.")

@@ -1,0 +1,48 @@
+"""What a run can be told. The field docs are the command line's help."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    out: Path | None = None
+    """The run's folder. Default: runs/default, or runs/quick."""
+    quick: bool = False
+    """A first look in about two minutes: less data, training and evaluation."""
+    env: tuple[str, ...] = ("Teduo/Synth-v0",)
+    """One or more MiniGrid ids, or module:Id-v0. Data come from all equally; the first is evaluated."""
+    dataset: str | None = None
+    """Learn from these transitions instead of collecting any."""
+    goals: Path | None = None
+    """A text file with one training goal on each line. Default: the env's list, or its missions."""
+    transitions: int | None = None
+    """How many to collect, or to use from --dataset. Default: 100,000, or the whole dataset."""
+    explore: float = 0.1
+    """The share collected by the explorer. The bot collects what is left, if it can run."""
+    random: float = 0.0
+    """The share collected by a uniformly random policy."""
+    model: str | None = None
+    """A Hugging Face causal model, by name or folder, for steps 1 and 3. Default: SmolLM2."""
+    reader: str | None = None
+    """Another model for step 1 alone."""
+    label_budget: int = 5000
+    """Descriptions judged for each goal. A proxy network labels any others."""
+    solver: Literal["model", "tabular"] = "model"
+    """Step 2: search in dynamics learned from the data, or the paper's tabular Q-learning."""
+    preset: Literal["cpu", "paper"] = "cpu"
+    """Step 3's settings. "paper" is Table B.1 with the full listing as prompt, for large models on a GPU."""
+    examples: int | None = None
+    """Fine-tuning examples. Default: 20,000 for each kind of goal."""
+    layers: int | None = None
+    """Fine-tune only the model's first layers; 0 keeps all. Default: the preset's."""
+    episodes: int | None = None
+    """Evaluation episodes for each policy in each cell. Default: 200."""
+    seed: int = 0
+    workers: int | None = None
+    """Processes for collection and the reference rows. No result depends on it. Default: one a core, up to 8."""
+
+    @property
+    def folder(self) -> Path:
+        return self.out or Path("runs/quick" if self.quick else "runs/default")

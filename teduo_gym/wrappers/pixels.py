@@ -1,0 +1,42 @@
+"""The whole grid as an RGB picture."""
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from teduo_gym.core import cells
+from teduo_gym.core.errors import ConfigError, ObservationError
+from teduo_gym.core.pixels import TILE_SIZE, Scenes, render
+
+
+class PixelObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
+    """Add `image` to `FullObservation`'s dict: MiniGrid's own picture of the grid, without the highlight.
+
+    Tiles are drawn from their encoding, so the grid may hold only MiniGrid's own kinds of object.
+
+    >>> from teduo_gym.wrappers.full import FullObservation
+    >>> env = PixelObservation(FullObservation(gym.make("MiniGrid-Empty-5x5-v0")), tile_size=8)
+    >>> env.reset(seed=0)[0]["image"].shape
+    (40, 40, 3)
+    """
+
+    def __init__(self, env: gym.Env, tile_size: int = TILE_SIZE) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, tile_size=tile_size)
+        gym.ObservationWrapper.__init__(self, env)
+        inner = env.observation_space
+        if not isinstance(inner, spaces.Dict) or not {"grid", "position", "direction"} <= {*inner.spaces}:
+            raise ObservationError(
+                "PixelObservation draws the whole grid. Wrap the env in FullObservation first."
+            )
+        if not isinstance(tile_size, int | np.integer) or tile_size < 1:
+            raise ConfigError(f"tile_size is {tile_size!r}. Give a whole number of pixels, 1 or more.")
+        self.tile_size = int(tile_size)
+        width, height, _ = inner["grid"].shape or ()
+        image = spaces.Box(0, 255, (height * tile_size, width * tile_size, 3), np.uint8)
+        self.observation_space = spaces.Dict({**inner.spaces, "image": image})
+
+    def observation(self, observation: dict[str, NDArray]) -> dict[str, NDArray]:
+        grid, heading = cells.pack(observation["grid"]), np.array([observation["direction"]])
+        scene = Scenes(grid[None], observation["position"][None], heading)
+        return {**observation, "image": render(scene, self.tile_size)[0]}

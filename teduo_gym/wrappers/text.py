@@ -1,0 +1,48 @@
+"""The state as text."""
+
+import string
+from typing import Any, Literal
+
+import gymnasium as gym
+
+from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.listing import list_state
+from teduo_gym.core.scene import Visits, describe_scene
+from teduo_gym.core.state import State
+from teduo_gym.language.reader import GoalReader
+from teduo_gym.wrappers.goal_aware import GoalAware
+
+
+class TextObservation(GoalAware, gym.utils.RecordConstructorArgs):
+    """The observation is one string; the goal stays in `info["goal"]`.
+
+    "listing" is the paper's full list of features, and needs no language model.
+    "compact" is what the fine-tuned agent is told: the goal's things and their surroundings, relative to it.
+    """
+
+    def __init__(
+        self, env: gym.Env, style: Literal["listing", "compact"] = "listing", reader: GoalReader | None = None
+    ) -> None:
+        if style not in ("listing", "compact"):
+            raise ConfigError(f"Unknown style {style!r}. Use 'listing' or 'compact'.")
+        gym.utils.RecordConstructorArgs.__init__(self, style=style, reader=reader, _disable_deepcopy=True)
+        GoalAware.__init__(self, env, reader)
+        self._compact = style == "compact"
+        tiles = env.get_wrapper_attr("width") * env.get_wrapper_attr("height")
+        self.observation_space = gym.spaces.Text(2000 + 10 * tiles, charset=string.printable)
+
+    def observation(self, obs: Any) -> str:
+        if not self._compact:
+            return list_state(State.from_observation(obs))
+        clause = self.progress.clause
+        self._visits.note(self.progress.marked(clause), clause)
+        return describe_scene(self.progress.marked(clause), clause.fact, self._visits)
+
+    def _begin(self, state: State, goal: str) -> None:
+        if self._compact:
+            self._visits = Visits()
+            super()._begin(state, goal)
+
+    def _advance(self, state: State) -> None:
+        if self._compact:
+            super()._advance(state)
