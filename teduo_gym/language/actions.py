@@ -7,7 +7,7 @@ and kind, and the model is not distracted by them.
 import numpy as np
 
 from teduo_gym.core.facts import Fact
-from teduo_gym.language.answers import Answers, normalized
+from teduo_gym.language.answers import Answers, Scores, normalized
 
 THING, FIRST, SECOND = "the thing", "the vase", "the drum"
 
@@ -34,6 +34,7 @@ WORDING_PROMPT = (
     "eat the thing = the thing has to be devoured\n"
     "{} ="
 )
+WEIGHTS = (1, 2)  # of those two prompts
 
 PUT = "put {0} next to {1}"
 PAIR_COMMANDS = (PUT, "open {1} with {0}", "open {0} with {1}")
@@ -48,19 +49,11 @@ PAIR_RIVALS = (
 )
 BOTH = {f"{verb} {{0}} and {{1}}": fact for verb, fact in COMMANDS.items()}
 
-ASIDE_PROMPT = """Each remark is either chatter or a chore.
-"good morning": chatter
-"bake a cake": chore
-"be a sport": chatter
-"whistle": chore
-"hurry up": chatter
-"water the plants": chore
-"here is your next job": chatter
-"recite a rhyme": chore
-"wait there": chatter
-"jump": chore
-"look around": chatter
-"{}":"""
+REMARK_PROMPTS = (
+    "Activities: bake a cake; whistle; water the plants; recite a rhyme; jump; feed the fish; knit a scarf;",
+    "Polite or filler phrases in an instruction: good morning; be a sport; be quick; wait a moment;"
+    " here is your next job; have a think; lean over;",
+)
 
 
 class Actions:
@@ -91,11 +84,8 @@ class Actions:
 
     def chore_odds(self, remark: str) -> float:
         """The log-odds that a remark with no thing in it asks for something all the same."""
-        chore, chatter = self._answers.next_word(ASIDE_PROMPT.format(remark), ["chore", "chatter"])
+        chore, chatter = self._answers.leading_to(REMARK_PROMPTS, f"{remark};")
         return float(chore - chatter)
 
-    def _wordings(self, commands: list[str], frame: str) -> np.ndarray:
+    def _wordings(self, commands: list[str], frame: str) -> Scores:
         return self._answers.leading_to([WORDING_PROMPT.format(each) for each in commands], f"{frame}\n")
-
-
-WEIGHTS = (1, 2)

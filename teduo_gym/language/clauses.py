@@ -18,11 +18,10 @@ from teduo_gym.language.words import best
 # All in nats.
 RIVAL_LEAD = 0.5  # by which another action must beat ours for the clause to be refused
 MISFIT_LEAD = 1.5  # by which a verb that cannot apply must beat one that can, as in "open the ball"
-PUT_BONUS = 3.0  # two things in one clause nearly always mean "put next to"
+PUT_BONUS = 2.5  # two things in one clause nearly always mean "put next to"
 PRESENCE_BONUS = 1.2  # for a thing that is there. A reading that leads by more is never overturned
 CHORE_ODDS = 0.0  # above which a remark is a request of its own
 
-FLOORS = ("goal", "floor", "lava")
 ABILITIES = "The agent can go to a thing, pick it up, open a door, or put one thing next to another."
 
 
@@ -58,9 +57,10 @@ class ClauseReader:
                 )
 
     def _add_remark(self, part: Part) -> None:
-        if part.has_verb and part.items != ["go"] and self._actions.chore_odds(part.text) > CHORE_ODDS:
-            raise GoalError(f"Cannot do {part.text!r}: it names no thing of this world. {ABILITIES}")
-        self.notes.append(f"{part.text!r} is passed over.")
+        commands = (grammar.VERBS - {"go"}).intersection(part.items)
+        if commands or (part.has_verb and self._actions.chore_odds(part.typed) > CHORE_ODDS):
+            raise GoalError(f"Cannot do {part.typed!r}: it names no thing of this world. {ABILITIES}")
+        self.notes.append(f"{part.typed!r} is passed over.")
 
     def _add_one(self, part: Part, phrase: Phrase) -> None:
         if part.items == [phrase]:
@@ -91,9 +91,13 @@ class ClauseReader:
         first, second = part.phrases
         scores = dict(self._actions.of_two(part.frame(actions.FIRST, actions.SECOND), part.joined))
         scores[actions.PUT] += PUT_BONUS
+        if not any(thing.kind == "door" for phrase in part.phrases for thing in phrase.things()):
+            scores = {meaning: score for meaning, score in scores.items() if "open" not in meaning or meaning in actions.BOTH}
         meaning = best(scores)
         if meaning == actions.PUT:
             mover, anchor = part.mover_and_anchor()
+            if relation := part.other_relation(anchor):
+                raise GoalError(f"A thing can be put next to another, but not {relation!r} it. Say 'next to'.")
             target = self._likeliest(Fact.PICKED_UP, mover).target
             anchors = self._things(anchor)
             clause = Clause(Fact.DROPPED_BESIDE, target, max(anchors, key=anchors.__getitem__))
@@ -152,7 +156,7 @@ class ClauseReader:
 def _fitting(fact: Fact, thing: Thing) -> Clause | None:
     """The clause, if the fact can be true of the thing."""
     if fact == Fact.FACING:  # one goes to a patch of floor by standing on it
-        return Clause(Fact.STANDING_ON if thing.tile or thing.kind in FLOORS else fact, thing)
+        return Clause(Fact.STANDING_ON if thing.tile or thing.kind in grammar.FLOORS else fact, thing)
     if thing.tile:
         return None
     if fact == Fact.OPENED:

@@ -14,6 +14,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 OBJECT = "object"
+FLOORS = _words("goal floor lava")  # the kinds that one stands on
 VERBS = _words("go pick put open")
 COLOR_MARKS = _words("color colour colored coloured")
 
@@ -33,7 +34,10 @@ PREPOSITIONS = _words(
     " under onto into inside within upon toward towards through via across past off out up down behind"
     " between above below like"
 )
-ADVERBS = _words("there here now just also again together away back very")
+NOT_BESIDE = _words("in into inside within on onto upon under above below from off through behind")
+"""Prepositions that put one thing somewhere other than next to another."""
+SIDES = _words("left right top")
+ADVERBS = _words("front there here now just also again together away back very")
 COURTESIES = _words("please kindly thanks")
 NEGATIONS = _words("not no never neither nor none nothing without except unless instead cannot dont")
 LINKS = _words("and then after before but , .")

@@ -14,10 +14,11 @@ from teduo_gym.language.words import Words, best
 COLOR_BEFORE_NOUN = -17.0  # in this slot a word is more often a colour than not
 COLOR_ELSEWHERE = -12.0
 # Against Words.kinds. A colour in front of a noun is evidence that it names one of the env's things.
-KIND_WITH_COLOR, KIND_ALONE = 3.3, 4.1
-VAGUE_KIND_COST = 2.0  # scenery and "object" attract any noun that is not small and solid
+KIND_WITH_COLOR, KIND_ALONE = 3.0, 4.1
+SCENERY_COST, OBJECT_COST = 3.0, 1.4  # these attract any noun that is large or vague
 CLOSE = 1.5  # readings this near the best are kept, for the verb or the state to settle
-RIVAL_COLOR_LEAD = 0.7
+RIVAL_COLOR_LEAD = 2.0  # a shade on the border, such as a greyish white, goes to the env's side
+SELECTIVE = -0.8  # log-probability of being a direction or a superlative
 
 INDEFINITES = ("one", "something", "anything")
 ANY_WILL_DO = ("nearest", "closest")  # the agent makes for a near one anyway
@@ -45,7 +46,7 @@ class Nouns:
         """Where the noun phrase in `run` ends, if there is one. `named` says that a determiner came first."""
         for i, word in enumerate(run):
             if _own_kind(word) and (word not in (OPENING, *INDEFINITES) or self._may_end(run, i, named)):
-                while run[i + 1 :] and self._extends_compound(run[i + 1]):
+                while run[i + 1 :] and self._extends_compound(*run[i : i + 2]):
                     i += 1
                 return i
         last_first = [i for i in reversed(range(len(run))) if self._may_end(run, i, named)]
@@ -75,11 +76,9 @@ class Nouns:
         if not (found := self._color_word(words, COLOR_ELSEWHERE if late else COLOR_BEFORE_NOUN)):
             return None
         word, shade = found
-        scores = self._words.colors(shade)
-        ours = {name: score for name, score in scores.items() if name in grammar.colors()}
-        if not ours or max(scores.values()) - max(ours.values()) > RIVAL_COLOR_LEAD:
+        if self._words.foreignness(shade) > RIVAL_COLOR_LEAD:
             raise GoalError(f"This world has no colour like {word!r}. Use one of: {', '.join(grammar.colors())}.")
-        return Reading(word, _close(ours), asked=shade not in ours)
+        return Reading(word, _close(self._words.colors(shade)), asked=shade not in grammar.colors())
 
     def verbs_before(self, words: list[str]) -> int:
         """How many of the words before a noun with no determiner are not its own: "go fetch red ball"."""
@@ -95,8 +94,11 @@ class Nouns:
             return False
         if word in grammar.ORDINALS:
             return True
-        role = self._words.role(word)
-        return role in ("direction", "superlative") and self._words.colorfulness(word) < COLOR_BEFORE_NOUN
+        if word in grammar.colors() or word in grammar.kinds() or word in grammar.VERBS:
+            return False
+        roles = self._words.roles(word)
+        selective = max(roles["direction"], roles["superlative"]) > SELECTIVE
+        return selective and self._words.colorfulness(word) < COLOR_BEFORE_NOUN
 
     def is_concrete(self, word: str) -> bool:
         return self._words.role(word) in ("object", "color")
@@ -112,27 +114,30 @@ class Nouns:
         )
 
     def _kind(self, words: list[str]) -> Reading | None:
+        """The kind that the last word names, with the one before it where the two make a compound."""
         *modifiers, noun = words
-        own = _own_kind(noun) or _own_kind(noun.rsplit("-")[-1])
-        # A word between the colour and the noun may be half of a compound: "a red treasure chest".
-        color = self._color_word(modifiers, COLOR_BEFORE_NOUN) if not own or own == grammar.OBJECT else None
-        spare = [word for word in modifiers[-1:] if not color or word != color[0]]
-        spare = [word for word in spare if word not in grammar.COLOR_MARKS and not self.selects(word)] if not own or own == grammar.OBJECT else []
-        if own == OPENING and modifiers:
-            own, spare = None, []
-        if own and not spare:
-            return Reading(noun, {own: 0.0}, plural=noun.removesuffix("es").endswith(own) and not noun.endswith(own) or noun == own + "s")
-        if spare and spare[0] in cells.SCENERY and self._words.role(noun) in ("area", "direction", "idea") or noun == "tile" and spare and spare[0] in cells.SCENERY:
-            return Reading(f"{spare[0]} {noun}", {spare[0]: 0.0})  # "the goal square"
-        text = " ".join([*spare, noun])
-        scores = {
-            kind: score - VAGUE_KIND_COST * (kind in cells.SCENERY or kind == grammar.OBJECT)
-            for kind, score in self._words.kinds(text).items()
-        }
-        if max(scores.values()) < (KIND_WITH_COLOR if color else KIND_ALONE):
-            return self._kind([*modifiers[:-1], noun]) if spare else None
+        last = noun.rsplit("-")[-1]
+        own = _own_kind(last) if last != OPENING or not modifiers else None  # "a red opening" is a door
+        plain = Reading(noun, {own: 0.0}, plural=last in (f"{own}s", f"{own}es")) if own else None
+        if plain and own != grammar.OBJECT:
+            return plain
+        color = self._color_word(modifiers, COLOR_BEFORE_NOUN if not own else COLOR_ELSEWHERE)
+        first = modifiers[-1] if modifiers and not (color and color[0] == modifiers[-1]) else None
+        if first in grammar.FLOORS:  # "the goal square"
+            return Reading(f"{first} {noun}", {first: 0.0})
+        if first and first not in grammar.COLOR_MARKS and not self.selects(first):
+            compound = self._ask_kind(f"{first} {noun}", bool(color))
+            if compound and not (plain and compound.meaning == own):
+                return compound
+        return plain or self._ask_kind(noun, bool(color))
+
+    def _ask_kind(self, noun: str, colored: bool) -> Reading | None:
+        costs = {grammar.OBJECT: OBJECT_COST, **dict.fromkeys(cells.SCENERY, SCENERY_COST)}
+        scores = {kind: score - costs.get(kind, 0) for kind, score in self._words.kinds(noun).items()}
+        if max(scores.values()) < (KIND_WITH_COLOR if colored else KIND_ALONE):
+            return None
         plural = noun.endswith("s") and not noun.endswith(("ss", "us", "is"))
-        return Reading(text, _close(scores), asked=True, plural=plural)
+        return Reading(noun, _close(scores), asked=True, plural=plural)
 
     def _color_word(self, words: list[str], threshold: float) -> tuple[str, str] | None:
         """The word that is most clearly a colour, and the part of it that says which: "sky" in "sky-hued"."""
@@ -156,10 +161,10 @@ class Nouns:
         role = self._words.role(word)
         return role in ("object", "direction", "area", "idea") or (role == "color" and i > 0)
 
-    def _extends_compound(self, word: str) -> bool:
+    def _extends_compound(self, noun: str, word: str) -> bool:
         if word.endswith("s") or word in grammar.colors() or word in grammar.COLOR_MARKS:
             return False
-        return word in ("square", "tile") or self._words.role(word) == "object"
+        return self._words.role(word) in (("object", "area", "direction") if noun in grammar.FLOORS else ("object",))
 
 
 def _own_kind(word: str) -> str | None:

@@ -70,8 +70,7 @@ class PhraseFinder:
         if self._leads_to_tile(run):
             return self._skip(len(run))
         if determiners and self._names_source(run, determiners):
-            self._items += [word for word in run if word not in grammar.colors()]
-            del self._rest[: len(run)]
+            del self._rest[: len(run)], self._items[-len(determiners) - 1 :]
             return None
         if not determiners and not self._verb_is_behind() and self._nouns.may_be_verb(run[0]):
             return self._skip(1)
@@ -100,7 +99,7 @@ class PhraseFinder:
     def _names_source(self, run: list[str], determiners: list[str]) -> bool:
         """Whether these words only say where to look, as in "from the blue room"."""
         preposition = self._items[-len(determiners) - 1 :][0]
-        return preposition in ("from", "off") and self._words.role(run[-1]) in ("area", "direction")
+        return preposition in ("from", "off") and self._words.role(run[-1]) in ("area", "direction") or run == ["floor"] and preposition in ("from", "off")
 
     def _is_figure_of_speech(
         self, kind: Reading, color: Reading | None, determiners: list[str], following: list[str]
@@ -108,12 +107,18 @@ class PhraseFinder:
         """Whether a noun that could name a kind does not, as in "your goal is to" or "off the floor"."""
         if color:
             return False
-        owned = bool(grammar.POSSESSIVES.intersection(determiners))
-        if following[:2] == ["is", "to"] or following[:1] == ["of"] and kind.words == "one":
+        if following[:2] == ["is", "to"] or kind.meaning == "floor":
             return True
-        if kind.meaning == "opening":
-            return not determiners
-        return kind.meaning == "floor" or (owned and (kind.asked or kind.meaning == "goal"))
+        if grammar.POSSESSIVES.intersection(determiners):
+            return kind.asked or kind.meaning == "goal"
+        if not determiners and following[:1] and following[0] in grammar.DETERMINERS - {"that"}:
+            return True  # a verb: "pocket the key"
+        if not kind.asked:
+            return (kind.words == "one" and following[:1] == ["of"]) or (kind.meaning == "opening" and not determiners)
+        # An abstract noun is a thing only where nothing hangs on it: not "the side of", nor "end up".
+        ends = not following or following[0] in (*grammar.LINKS, *grammar.PLACE_MARKS)
+        leans = following[:1] in (["of"], ["to"], ["for"]) or not determiners
+        return leans and not ends and not self._nouns.is_concrete(kind.words.split()[-1])
 
     def _take_late_color(self, run: list[str]) -> bool:
         """Give a colour that follows its noun to that noun: "the ball that is red"."""

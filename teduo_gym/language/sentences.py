@@ -18,6 +18,7 @@ OPENERS = grammar.PERSONS | grammar.AUXILIARIES | {"first", "next", "now", "just
 class Part:
     link: str  # what joins it to the part before; empty for the first
     items: list[Item]
+    typed: str  # its words before any were dropped or filled in
     referred: list[Phrase] = field(default_factory=list)  # things that it names by a pronoun
 
     @property
@@ -30,7 +31,7 @@ class Part:
 
     @property
     def text(self) -> str:
-        return " ".join(item.text if isinstance(item, Phrase) else item for item in self.items)
+        return _text(self.items)
 
     @property
     def joined(self) -> bool:
@@ -56,6 +57,13 @@ class Part:
             and not grammar.SUBORDINATORS.intersection(after)
         )
         return (second, first) if fronted or pointed_back else (first, second)
+
+    def other_relation(self, anchor: Phrase) -> str | None:
+        """The words before `anchor`, if they are a relation such as "into" or "on top of"."""
+        before = [str(item) for item in self.items[: self.items.index(anchor)][-2:]]
+        if before[-1:] == ["of"] and before[0] in grammar.SIDES:
+            return " ".join(before)
+        return before[-1] if before and before[-1] in grammar.NOT_BESIDE else None
 
     def _between(self) -> list[Item]:
         first, second = map(self.items.index, self.phrases)
@@ -113,7 +121,7 @@ def _cut(items: list[Item]) -> list[Part]:
         if is_link:
             link = max([*map(str, run), link or ","], key=STRENGTH.index)
         elif words := _without_courtesy(run):
-            parts.append(Part(link, words))
+            parts.append(Part(link, words, _text(run)))
             link = ""
     return parts
 
@@ -163,6 +171,10 @@ def _resolve_pronoun(part: Part, earlier: Part) -> None:
     else:
         return
     part.referred.append(antecedent)
+
+
+def _text(items: list[Item]) -> str:
+    return " ".join(item.text if isinstance(item, Phrase) else item for item in items)
 
 
 def _is_verb(item: Item) -> bool:

@@ -5,6 +5,8 @@ compound. Several cloze prompts are averaged, since each has its own blind spots
 from other domains. Scores are in nats; the thresholds were tuned on benchmarks/validation_wordings.json.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from teduo_gym.language import grammar
@@ -36,14 +38,16 @@ barrel: object
 
 RIVAL_COLORS = ("pink", "orange", "brown", "black", "white")
 COLOR_PROMPTS = (
-    "The color {} is a shade of",
     "Shades of color:\nsnow white\ncoffee brown\nflamingo pink\njet black\npumpkin orange\n{}",
     "Color names, each with its family (red, orange, yellow, green, blue, purple, pink, brown, grey, black"
     " or white).\nsnow - white\nfrog - green\nflamingo - pink\nelephant - grey\nladybug - red\n"
     "coffee - brown\njeans - blue\nyolk - yellow\npumpkin - orange\ncoal - black\n{} -",
     "The walls were painted a {} shade of",
     "Dictionary of colors.\n{} (adjective): having a",
+    "Q: What color is {}?\nA: It is",
+    "The color of {} is a rich",
 )
+COLORLESS = ("vase", "drum", "wagon", "ribbon", "blanket", "crayon")
 COLOR_LISTS = ("It comes in these colors: white, brown,", "Here are some words: wagon, heavy,")
 
 KIND_PROMPTS = (
@@ -53,6 +57,7 @@ KIND_PROMPTS = (
     'Another word for "{}" is',
 )
 SYNONYMS_PROMPT = "Synonyms of {}:"
+KIND_WEIGHTS = (2, 1, 1, 1)
 UNRELATED = ("cloud", "violin", "giraffe", "kettle", "ribbon", "engine")
 
 
@@ -86,13 +91,18 @@ class Words:
         return float(self.roles(word)["color"] + np.logaddexp.reduce(marked) + among_colors - among_words)
 
     def colors(self, word: str) -> dict[str, float]:
-        """A score for each of the env's colours, and for the basic colours that it lacks."""
-        names = list(dict.fromkeys([*grammar.colors(), *RIVAL_COLORS]))
-        if word in names:
+        """For each of the env's colours, how much better it fits this word than it fits colourless ones."""
+        if word in grammar.colors():
             return {word: 0.0}
-        # The prompts favour some answers whatever the word. Asking about every colour in turn shows which.
-        habit = np.mean([self._color_scores(name, names) for name in names], axis=0)
-        return _named(names, self._color_scores(word, names) - COLOR_HABIT * habit)
+        habit = np.mean([self._color_scores(other) for other in COLORLESS], axis=0)
+        return _named(grammar.colors(), (self._color_scores(word) - habit)[: len(grammar.colors())])
+
+    def foreignness(self, word: str) -> float:
+        """By how much the word is nearer to a basic colour that the env lacks than to any that it has."""
+        if word in grammar.colors() or word in RIVAL_COLORS:
+            return -np.inf if word in grammar.colors() else np.inf
+        ours, rivals = np.split(self._color_scores(word), [len(grammar.colors())])
+        return float(rivals.max(initial=-np.inf) - ours.max())
 
     def kinds(self, noun: str) -> dict[str, float]:
         """For each kind, how much better it fits this noun than it fits unrelated ones."""
@@ -100,8 +110,9 @@ class Words:
         unrelated = np.mean([self._kind_scores(other, names) for other in UNRELATED], axis=0)
         return _named(names, self._kind_scores(noun, names) - unrelated)
 
-    def _color_scores(self, word: str, names: list[str]) -> Scores:
-        rows = []
+    def _color_scores(self, word: str) -> Scores:
+        """The env's colours first, then their rivals."""
+        names, rows = list(dict.fromkeys([*grammar.colors(), *RIVAL_COLORS])), []
         for prompt in COLOR_PROMPTS:
             *scores, gray = self._answers.next_word(prompt.format(word), [*names, "gray"])
             # The model splits its vote for grey between the two spellings.
@@ -114,13 +125,9 @@ class Words:
         return np.average([*rows, np.subtract(listed, anywhere)], axis=0, weights=KIND_WEIGHTS)
 
 
-COLOR_HABIT = 0.5
-KIND_WEIGHTS = (2, 1, 1, 1)
-
-
 def best(scores: dict[str, float]) -> str:
     return max(scores, key=scores.__getitem__)
 
 
-def _named(names: "list[str] | tuple[str, ...]", scores: Scores) -> dict[str, float]:
+def _named(names: Sequence[str], scores: Scores) -> dict[str, float]:
     return dict(zip(names, scores.tolist(), strict=True))
