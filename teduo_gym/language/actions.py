@@ -37,7 +37,7 @@ WORDING_PROMPT = (
 WEIGHTS = (1, 2)  # of those two prompts
 
 PUT = "put {0} next to {1}"
-PAIR_COMMANDS = (PUT, "open {1} with {0}", "open {0} with {1}")
+OPEN_WITH = ("open {1} with {0}", "open {0} with {1}")
 PAIR_RIVALS = (
     "put {0} in {1}",
     "put {0} on {1}",
@@ -75,9 +75,9 @@ class Actions:
         return self._seen[frame]
 
     def of_two(self, frame: str, joined: bool) -> dict[str, float]:
-        """A score for each of `PAIR_COMMANDS` and `PAIR_RIVALS`, and of `BOTH` if "and" joins the things."""
+        """A score for `PUT`, `OPEN_WITH` and `PAIR_RIVALS`, and for `BOTH` if "and" joins the things."""
         if frame not in self._seen:
-            meanings = [*PAIR_COMMANDS, *PAIR_RIVALS, *(BOTH if joined else ())]
+            meanings = [PUT, *OPEN_WITH, *PAIR_RIVALS, *(BOTH if joined else ())]
             scores = self._wordings([meaning.format(FIRST, SECOND) for meaning in meanings], frame)
             self._seen[frame] = dict(zip(meanings, normalized(scores).tolist(), strict=True))
         return self._seen[frame]

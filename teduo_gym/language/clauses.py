@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from math import inf
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
@@ -67,14 +68,14 @@ class ClauseReader:
             raise GoalError(f"{phrase.text!r} does not say what to do. {grammar.EXAMPLE}")
         scores = self._actions.of_one(part.frame(actions.THING))
         meaning = best(scores)
-        last = self.steps[-1].clause.fact if part.referred and self.steps else None
         if meaning == "avoid" and phrase.kind and phrase.kind.meaning == "lava":
             return self.notes.append(f"{part.text!r} goes without saying.")
-        if last == Fact.DROPPED_BESIDE and meaning == "drop":  # "carry it to the box and drop it"
-            self._link = None
+        if part.referred and (meaning == "drop" or "put" in part.items) and self._end_with_drop():
             return None
+        if "put" in part.items:
+            raise GoalError(f"{part.text!r} does not say what to put it next to. {ABILITIES}")
         ours = max(scores[verb] for verb in actions.COMMANDS)
-        if scores[meaning] - ours > RIVAL_LEAD or "put" in part.items:
+        if scores[meaning] - ours > RIVAL_LEAD:
             raise GoalError(f"Cannot do {part.text!r}, which seems to mean {meaning!r}. {ABILITIES}")
 
         options = {
@@ -87,12 +88,23 @@ class ClauseReader:
             raise _misfit(max(actions.COMMANDS, key=scores.__getitem__), phrase)
         return self._append(part, max(options, key=options.__getitem__), phrase)
 
+    def _end_with_drop(self) -> bool:
+        """Read "and drop it", if the steps so far have carried something to a place."""
+        facts = [step.clause.fact for step in self.steps[-2:]]
+        if facts == [Fact.PICKED_UP, Fact.FACING]:
+            anchor, step = self.steps.pop().clause.target, self.steps[-1]
+            step.clause = Clause(Fact.DROPPED_BESIDE, step.clause.target, anchor)
+        elif facts[-1:] != [Fact.DROPPED_BESIDE]:
+            return False
+        self._link = None
+        return True
+
     def _add_two(self, part: Part) -> None:
         first, second = part.phrases
         scores = dict(self._actions.of_two(part.frame(actions.FIRST, actions.SECOND), part.joined))
         scores[actions.PUT] += PUT_BONUS
-        if not any(thing.kind == "door" for phrase in part.phrases for thing in phrase.things()):
-            scores = {meaning: score for meaning, score in scores.items() if "open" not in meaning or meaning in actions.BOTH}
+        if not any(map(_is_door, part.phrases)):
+            scores |= dict.fromkeys(actions.OPEN_WITH, -inf)
         meaning = best(scores)
         if meaning == actions.PUT:
             mover, anchor = part.mover_and_anchor()
@@ -107,8 +119,8 @@ class ClauseReader:
                 self._append(part, self._likeliest(actions.BOTH[meaning], phrase), phrase)
                 self._link = "and"
             self._link = None
-        elif meaning in actions.PAIR_COMMANDS:
-            door, tool = (second, first) if meaning.startswith("open {1}") else (first, second)
+        elif meaning in actions.OPEN_WITH:
+            tool, door = sorted(part.phrases, key=_is_door)
             if not any(thing.kind == "key" for thing in tool.things()):
                 raise GoalError(f"{tool.text!r} opens nothing. Name a key, or the door alone.")
             self.notes.append(f"{tool.text!r} is passed over: the agent fetches a key when it needs one.")
@@ -151,6 +163,10 @@ class ClauseReader:
         if self._state is None or len(things) == 1:
             return things
         return {thing: score + PRESENCE_BONUS * thing.is_in(self._state) for thing, score in things.items()}
+
+
+def _is_door(phrase: Phrase) -> bool:
+    return bool(phrase.kind and phrase.kind.meaning == "door")
 
 
 def _fitting(fact: Fact, thing: Thing) -> Clause | None:

@@ -23,14 +23,16 @@ QUANTIFIERS = _words(
     "all every each both several many two three four five six seven eight nine ten other another"
 )
 ORDINALS = _words("first second third fourth fifth last")
-DETERMINERS = POSSESSIVES | QUANTIFIERS | _words("a an the this that these those any some whichever")
+ARTICLES = _words("a an the")
+DETERMINERS = ARTICLES | POSSESSIVES | QUANTIFIERS | _words("this that these those any some whichever")
 PRONOUNS = _words("it them")
 PERSONS = _words("i me you we us they yourself")
 AUXILIARIES = _words("am is are was be been has have do can could will would shall should must may might let")
 SUBORDINATORS = _words("so until till where when if while because as such")
 RELATIVES = _words("that which whose")
-PREPOSITIONS = _words(
-    "to at in on of for from with by near next beside besides alongside along against around about over"
+BESIDE = _words("next by near nearby beside besides alongside")
+PREPOSITIONS = BESIDE | _words(
+    "to at in on of for from with along against around about over"
     " under onto into inside within upon toward towards through via across past off out up down behind"
     " between above below like"
 )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.goals import OPENING
@@ -11,8 +13,9 @@ from teduo_gym.language import grammar
 from teduo_gym.language.words import Words, best
 
 # Against Words.colorfulness.
-COLOR_BEFORE_NOUN = -17.0  # in this slot a word is more often a colour than not
+COLOR_BEFORE_NOUN = -18.0  # in this slot a word is more often a colour than not
 COLOR_ELSEWHERE = -12.0
+COMPOUND = -4.5  # against Words.collocation: a doubtful colour is then half of the noun
 # Against Words.kinds. A colour in front of a noun is evidence that it names one of the env's things.
 KIND_WITH_COLOR, KIND_ALONE = 3.0, 4.1
 SCENERY_COST, OBJECT_COST = 3.0, 1.4  # these attract any noun that is large or vague
@@ -32,6 +35,7 @@ class Reading:
     options: dict[str | None, float]
     asked: bool = False  # whether the model was needed
     plural: bool = False
+    strength: float = np.inf  # the likeliest option's own score
 
     @property
     def meaning(self) -> str | None:
@@ -65,20 +69,23 @@ class Nouns:
         if any(self.selects(word) for word in modifiers):
             raise self.unrepresentable(" ".join(words))
         color = self.color(modifiers)
+        doubtful = color and color.strength < COLOR_ELSEWHERE and color.words == words[-2]
+        if doubtful and self._words.collocation(*words[-2:]) > COMPOUND:
+            color = None
         used = {color.words if color else "", *grammar.COLOR_MARKS}
         return kind, color, [word for word in modifiers if word not in used]
 
-    def color(self, words: list[str], late: bool = False) -> Reading | None:
-        """The colour that these words name, if any. `late` says that they follow their noun."""
+    def color(self, words: list[str], expected: bool = True) -> Reading | None:
+        """The colour that these words name, if any. Less evidence is needed where one is `expected`."""
         basic = {part for word in words for part in word.split("-") if part in grammar.colors()}
         if len(basic) > 1:
             raise GoalError(f"{' '.join(words)!r} names more than one colour. A thing has only one.")
-        if not (found := self._color_word(words, COLOR_ELSEWHERE if late else COLOR_BEFORE_NOUN)):
+        if not (found := self._color_word(words, COLOR_BEFORE_NOUN if expected else COLOR_ELSEWHERE)):
             return None
         word, shade = found
         if self._words.foreignness(shade) > RIVAL_COLOR_LEAD:
             raise GoalError(f"This world has no colour like {word!r}. Use one of: {', '.join(grammar.colors())}.")
-        return Reading(word, _close(self._words.colors(shade)), asked=shade not in grammar.colors())
+        return Reading(word, _close(self._words.colors(shade)), asked=shade not in grammar.colors(), strength=self._words.colorfulness(shade))
 
     def verbs_before(self, words: list[str]) -> int:
         """How many of the words before a noun with no determiner are not its own: "go fetch red ball"."""
@@ -97,8 +104,12 @@ class Nouns:
         if word in grammar.colors() or word in grammar.kinds() or word in grammar.VERBS:
             return False
         roles = self._words.roles(word)
-        selective = max(roles["direction"], roles["superlative"]) > SELECTIVE
+        selective = np.logaddexp(roles["direction"], roles["superlative"]) > SELECTIVE
         return selective and self._words.colorfulness(word) < COLOR_BEFORE_NOUN
+
+    def is_doubtful(self, kind: Reading) -> bool:
+        """Whether the noun needs a colour, or the like, to count as naming its kind."""
+        return kind.strength < KIND_ALONE
 
     def is_concrete(self, word: str) -> bool:
         return self._words.role(word) in ("object", "color")
@@ -126,18 +137,18 @@ class Nouns:
         if first in grammar.FLOORS:  # "the goal square"
             return Reading(f"{first} {noun}", {first: 0.0})
         if first and first not in grammar.COLOR_MARKS and not self.selects(first):
-            compound = self._ask_kind(f"{first} {noun}", bool(color))
-            if compound and not (plain and compound.meaning == own):
+            compound = self._ask_kind(f"{first} {noun}")
+            if compound and compound.strength > KIND_ALONE and compound.meaning != own:
                 return compound
-        return plain or self._ask_kind(noun, bool(color))
+        return plain or self._ask_kind(noun)
 
-    def _ask_kind(self, noun: str, colored: bool) -> Reading | None:
+    def _ask_kind(self, noun: str) -> Reading | None:
         costs = {grammar.OBJECT: OBJECT_COST, **dict.fromkeys(cells.SCENERY, SCENERY_COST)}
         scores = {kind: score - costs.get(kind, 0) for kind, score in self._words.kinds(noun).items()}
-        if max(scores.values()) < (KIND_WITH_COLOR if colored else KIND_ALONE):
+        if max(scores.values()) < KIND_WITH_COLOR:
             return None
         plural = noun.endswith("s") and not noun.endswith(("ss", "us", "is"))
-        return Reading(noun, _close(scores), asked=True, plural=plural)
+        return Reading(noun, _close(scores), asked=True, plural=plural, strength=max(scores.values()))
 
     def _color_word(self, words: list[str], threshold: float) -> tuple[str, str] | None:
         """The word that is most clearly a colour, and the part of it that says which: "sky" in "sky-hued"."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
@@ -11,8 +12,10 @@ from teduo_gym.language import grammar
 from teduo_gym.language.nouns import Nouns, Reading
 from teduo_gym.language.words import Words
 
-LINKERS = grammar.RELATIVES | {",", "is", "has", "in", "of", "with", "like", "a", "an", "the"}
+LINKERS = grammar.RELATIVES | {",", "is", "has", "in", "of", "with", "like"} | grammar.ARTICLES
 """What may stand between a noun and a colour that follows it."""
+CLEAR = 5.0
+"""Below this strength, the noun in "with a red finish" is no second thing. See `Words.kinds`."""
 
 
 @dataclass(eq=False)
@@ -66,8 +69,8 @@ class PhraseFinder:
     def _take_run(self) -> None:
         """Read the words up to the next grammar word. They hold at most one noun phrase, and then more."""
         run = list(takewhile(grammar.is_open_class, self._rest))
-        determiners = self._trailing(grammar.DETERMINERS)
-        if self._leads_to_tile(run):
+        determiners = self._determiners()
+        if self._leads_to_tile():
             return self._skip(len(run))
         if determiners and self._names_source(run, determiners):
             del self._rest[: len(run)], self._items[-len(determiners) - 1 :]
@@ -75,38 +78,47 @@ class PhraseFinder:
         if not determiners and not self._verb_is_behind() and self._nouns.may_be_verb(run[0]):
             return self._skip(1)
         head = self._nouns.head(run, named=bool(determiners))
-        if head is None:
-            if not self._take_late_color(run):
-                self._check_stray(run, determiners)
-                self._skip(len(run))
-            return None
-        if not determiners and (verbs := self._nouns.verbs_before(run[:head])):
+        if head is not None and not determiners and (verbs := self._nouns.verbs_before(run[:head])):
             return self._skip(verbs)
 
-        words = run[: head + 1]
-        kind, color, passed_over = self._nouns.read(words)
-        if self._is_figure_of_speech(kind, color, determiners, self._rest[head + 1 :]):
-            return self._skip(head + 1)
-        vague = kind.meaning == grammar.OBJECT or (kind.asked and kind.meaning in ("goal", "floor", "wall"))
-        if vague and color and self._take_late_color(run):
+        phrase = None if head is None else self._phrase(determiners, run[: head + 1])
+        vague = not phrase or not phrase.kind or phrase.kind.strength < CLEAR or phrase.kind.words == "one"
+        if vague and self._take_late_color(run):
             return None
-        phrase = Phrase(" ".join(determiners + words), kind, color, passed_over=passed_over)
+        if phrase is None or head is None:
+            self._check_stray(run, determiners)
+            return self._skip(len(run) if head is None else head + 1)
         del self._rest[: head + 1], self._items[len(self._items) - len(determiners) :]
         self._check_single(phrase, determiners)
-        self._items.append(phrase)
-        return None
+        return self._items.append(phrase)
+
+    def _phrase(self, determiners: list[str], words: list[str]) -> Phrase | None:
+        kind, color, passed_over = self._nouns.read(words)
+        following = self._rest[len(words) :]
+        suspect = self._nouns.is_doubtful(kind) or self._is_figure_of_speech(kind, determiners, following)
+        if suspect and not color and not (determiners and self._color_in(following)):
+            return None
+        return Phrase(" ".join(determiners + words), kind, color, passed_over=passed_over)
+
+    def _color_in(self, following: list[str]) -> bool:
+        """Whether a colour comes next, which would show that a doubtful noun names a thing."""
+        gap = list(takewhile(_is_linker, following))
+        run = list(takewhile(grammar.is_open_class, following[len(gap) :]))
+        another_thing = gap[:1] == ["of"] and grammar.ARTICLES.intersection(gap)  # "the side of the red box"
+        return not another_thing and bool(self._late_color(gap, run))
+
+    def _late_color(self, gap: Sequence[Item], run: list[str]) -> Reading | None:
+        expected = "is" in gap or bool(grammar.COLOR_MARKS.intersection([*gap, *run])) or (not gap and len(run) > 1)
+        return self._nouns.color(run, expected)
 
     def _names_source(self, run: list[str], determiners: list[str]) -> bool:
         """Whether these words only say where to look, as in "from the blue room"."""
-        preposition = self._items[-len(determiners) - 1 :][0]
-        return preposition in ("from", "off") and self._words.role(run[-1]) in ("area", "direction") or run == ["floor"] and preposition in ("from", "off")
-
-    def _is_figure_of_speech(
-        self, kind: Reading, color: Reading | None, determiners: list[str], following: list[str]
-    ) -> bool:
-        """Whether a noun that could name a kind does not, as in "your goal is to" or "off the floor"."""
-        if color:
+        if self._items[-len(determiners) - 1 :][0] not in ("from", "off"):
             return False
+        return run[-1] == "floor" or self._words.role(run[-1]) in ("area", "direction")
+
+    def _is_figure_of_speech(self, kind: Reading, determiners: list[str], following: list[str]) -> bool:
+        """Whether a noun that could name a kind does not, as in "your goal is to" or "on the floor"."""
         if following[:2] == ["is", "to"] or kind.meaning == "floor":
             return True
         if grammar.POSSESSIVES.intersection(determiners):
@@ -126,17 +138,17 @@ class PhraseFinder:
         owner = self._items[-len(gap) - 1] if len(gap) < len(self._items) else None
         if not isinstance(owner, Phrase) or owner.tile:
             return False
-        if set(run) <= grammar.COLOR_MARKS and owner.color:  # the tail of "that is red in colour"
+        if owner.color and set(run) <= grammar.COLOR_MARKS:  # the tail of "that is red in colour"
             color, used = owner.color, len(run)
-        elif owner.color or not (color := self._nouns.color(run, late=True)):  # type: ignore[assignment]
+        elif (owner.color and not owner.color.asked) or not (found := self._late_color(gap, run)):
+            return False
+        elif owner.color and owner.color.strength > found.strength:
             return False
         else:
+            color, used = found, run.index(found.words) + 1
             # One more noun may belong to it, as in "with a red finish" or ", the red one".
-            used = run.index(color.words) + 1
-            used += sum(
-                word in grammar.COLOR_MARKS or bool(grammar.DETERMINERS.intersection(gap))
-                for word in run[used : used + 1]
-            )
+            noun_due = grammar.ARTICLES.intersection(gap) or "of" in gap
+            used += any(word in grammar.COLOR_MARKS or (noun_due and word not in grammar.VERBS) for word in run[used : used + 1])
         owner.color = color
         owner.text = " ".join([owner.text, *map(str, gap[::-1]), *run[:used]])
         del self._rest[:used], self._items[len(self._items) - len(gap) :]
@@ -148,13 +160,15 @@ class PhraseFinder:
         """Words that name no thing may stay in the sentence, unless leaving them out would mislead."""
         before = self._items[: len(self._items) - len(determiners)]
         text = " ".join(determiners + run)
-        if grammar.POSSESSIVES.intersection(determiners):
+        if grammar.POSSESSIVES.intersection(determiners) or before[-1:] == ["as"]:
+            return
+        if run[-1] in grammar.COLOR_MARKS or run[-1] in grammar.kinds():
             return
         colored = any(word in grammar.colors() for word in run)
         if colored or (determiners and self._nouns.is_concrete(run[-1])):
             raise self._nouns.unknown(text)
         qualifies = len(before) > 1 and isinstance(before[-2], Phrase) and before[-1] in ("in", "at", "on")
-        relates = self._rest[len(run) :][:1] == ["of"] and any(w in self._rest for w in grammar.kinds())
+        relates = self._rest[len(run) :][:1] == ["of"]
         if qualifies and not relates and self._nouns.selects(run[0]):
             raise self._nouns.unrepresentable(text)
 
@@ -170,7 +184,7 @@ class PhraseFinder:
     def _take_place(self, place: str) -> None:
         gap = list(takewhile(self._leads_to_place, reversed(self._items)))
         owner = self._items[-len(gap) - 1] if len(gap) < len(self._items) else None
-        if place == "front" and self._items[-1:] in (["in"], ["go"]):
+        if place == "front" and not isinstance(owner, Phrase):  # "walk straight ahead to"
             del self._rest[0]
             return
         if not isinstance(owner, Phrase) or owner.tile or owner.place:
@@ -185,14 +199,14 @@ class PhraseFinder:
         """As in "the ball that is lying just on your left"."""
         return item in (*grammar.RELATIVES, "is", ",", "just", "over", "off") or grammar.is_open_class(item)
 
-    def _leads_to_tile(self, run: list[str]) -> bool:
+    def _leads_to_tile(self) -> bool:
         """Whether these words only introduce coordinates, as in "the cell at (3,4)"."""
         for token in self._rest:
             if grammar.tile_of(token):
                 return True
             if token in ("and", "then", "after", "before", ".") or token in grammar.kinds() and token != "floor":
                 return False
-            if token in ("to", "next", "near", "by", "beside", "alongside") and self._trailing(grammar.DETERMINERS):
+            if token in grammar.BESIDE | {"to"} and self._determiners():
                 return False
         return False
 
@@ -212,8 +226,8 @@ class PhraseFinder:
         clause = takewhile(lambda item: item not in grammar.LINKS, reversed(self._items))
         return any(isinstance(item, Phrase) or grammar.is_open_class(item) for item in clause)
 
-    def _trailing(self, among: frozenset[str]) -> list[str]:
-        found = [str(item) for item in takewhile(among.__contains__, reversed(self._items))][::-1]
+    def _determiners(self) -> list[str]:
+        found = [str(item) for item in takewhile(grammar.DETERMINERS.__contains__, reversed(self._items))][::-1]
         # Straight after a thing or after "so", "that" begins a clause.
         before = self._items[-len(found) - 1 :][:1]
         if found[:1] == ["that"] and (isinstance(before[0], Phrase) or before[0] in grammar.SUBORDINATORS):

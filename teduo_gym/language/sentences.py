@@ -46,17 +46,15 @@ class Part:
     def mover_and_anchor(self) -> tuple[Phrase, Phrase]:
         """The first-named thing moves, unless grammar makes it the destination."""
         first, second = self.phrases
-        before, between = self.items[: self.items.index(first)], self._between()
-        after = self.items[self.items.index(second) + 1 :]
-        fronted = bool(before) and before[-1] in grammar.PREPOSITIONS and not any(map(_is_verb, before))
+        between, after = self._between(), self.items[self.items.index(second) + 1 :]
         pointed_back = (  # "the box needs a ball next to it"
             after[-1:] == ["it"]
-            and after[-2:-1] != []
-            and after[-2] in grammar.PREPOSITIONS
-            and not (grammar.SUBORDINATORS | grammar.PREPOSITIONS).intersection(between)
+            and grammar.PREPOSITIONS.intersection(after[-2:])
+            and not (grammar.SUBORDINATORS | grammar.PREPOSITIONS - {"with"}).intersection(between)
             and not grammar.SUBORDINATORS.intersection(after)
         )
-        return (second, first) if fronted or pointed_back else (first, second)
+        indirect = not between  # "give the box a ball as a neighbour"
+        return (second, first) if pointed_back or indirect else (first, second)
 
     def other_relation(self, anchor: Phrase) -> str | None:
         """The words before `anchor`, if they are a relation such as "into" or "on top of"."""
@@ -76,17 +74,19 @@ def split(items: list[Item]) -> list[Part]:
     for part in _cut(items):
         earlier = next((each for each in reversed(parts) if each.phrases), None)
         if earlier and earlier is parts[-1] and _continues(earlier, part):
-            earlier.items += [part.link, *part.items]
-            if earlier.referred == [] and len(earlier.phrases) == 1 and not part.phrases:
-                earlier.items[:] = [item for item in earlier.items if item != ","]
+            earlier.items += ["and", *part.items] if part.link == "and" else part.items
             continue
         if earlier:
             _resolve_pronoun(part, earlier)
-            if part.phrases and not part.has_verb and not part.referred:  # "open a door, then the red door"
-                part.items[: part.items.index(part.phrases[0])] = earlier.items[
-                    : earlier.items.index(earlier.phrases[0])
-                ]
+            if earlier is parts[-1] and earlier.items == part.referred:  # "the red ball: pick it up"
+                part.link = parts.pop().link
+            elif part.phrases and not part.has_verb and not part.referred:  # "open a door, then the red door"
+                verb = earlier.items[: earlier.items.index(earlier.phrases[0])]
+                part.items[: part.items.index(part.phrases[0])] = verb
         parts.append(part)
+    for part in parts:
+        if len(part.phrases) == 2 and (cut := _fronted(part)):
+            part.items = part.items[cut:] + part.items[:cut]
     return parts
 
 
@@ -153,8 +153,17 @@ def _continues(earlier: Part, part: Part) -> bool:
         return isinstance(first, Phrase) and isinstance(earlier.items[-1], Phrase)
     if part.link != ",":
         return False
-    fronted = earlier.items[0] in grammar.PREPOSITIONS and bool(part.phrases)  # "by the box, put a ball"
-    return fronted or first in grammar.PREPOSITIONS | grammar.SUBORDINATORS and bool(part.phrases)
+    leans_back = first in grammar.PREPOSITIONS | grammar.SUBORDINATORS  # "put a ball down, next to the box"
+    return bool(part.phrases) and (leans_back or _fronted(Part("", earlier.items + part.items, "")) == len(earlier.items))
+
+
+def _fronted(part: Part) -> int:
+    """The length of the phrase that opens "next to the box, put a ball", or 0 if there is none."""
+    lead = part.items[: part.items.index(part.phrases[0])]
+    if not lead or lead[-1] not in grammar.PREPOSITIONS - {"like"}:
+        return 0
+    # In "close to the box" the first word could be a verb. What follows shows whether it is.
+    return len(lead) + 1 if not any(map(_is_verb, lead)) or "put" in part.items[len(lead) :] else 0
 
 
 def _resolve_pronoun(part: Part, earlier: Part) -> None:
@@ -168,6 +177,8 @@ def _resolve_pronoun(part: Part, earlier: Part) -> None:
         part.items[i] = antecedent
     elif part.phrases and main[-1:] == ["there"] and main[-2:-1] != ["over"] and len(earlier.phrases) == 1:
         part.items[len(main) - 1 : len(main)] = ["next", "to", antecedent]
+    elif part.phrases and main[-1:] and main[-1] in grammar.BESIDE:  # "find the box and put a ball nearby"
+        part.items.insert(len(main), antecedent)
     else:
         return
     part.referred.append(antecedent)

@@ -48,6 +48,7 @@ COLOR_PROMPTS = (
     "The color of {} is a rich",
 )
 COLORLESS = ("vase", "drum", "wagon", "ribbon", "blanket", "crayon")
+HABIT = 0.75  # how much of the model's liking for some colours, whatever the word, is taken off
 COLOR_LISTS = ("It comes in these colors: white, brown,", "Here are some words: wagon, heavy,")
 
 KIND_PROMPTS = (
@@ -90,12 +91,16 @@ class Words:
         among_colors, among_words = self._answers.leading_to(COLOR_LISTS, f"{word},")
         return float(self.roles(word)["color"] + np.logaddexp.reduce(marked) + among_colors - among_words)
 
+    def collocation(self, first: str, second: str) -> float:
+        """How often the second word follows the first, as it does in a compound noun."""
+        return float(self._answers.next_word(f"It was a {first}", [second])[0])
+
     def colors(self, word: str) -> dict[str, float]:
         """For each of the env's colours, how much better it fits this word than it fits colourless ones."""
         if word in grammar.colors():
             return {word: 0.0}
         habit = np.mean([self._color_scores(other) for other in COLORLESS], axis=0)
-        return _named(grammar.colors(), (self._color_scores(word) - habit)[: len(grammar.colors())])
+        return _named(grammar.colors(), (self._color_scores(word) - HABIT * habit)[: len(grammar.colors())])
 
     def foreignness(self, word: str) -> float:
         """By how much the word is nearer to a basic colour that the env lacks than to any that it has."""
