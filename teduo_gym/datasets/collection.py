@@ -80,6 +80,8 @@ class _Job:
         env, rng = make_env(self.spec), np.random.default_rng(self.seed)
         # An env with a success check of its own may have no missions of its own to hide.
         options = {} if split_of(env).success else {"goals": OWN}
+        if hasattr(env.unwrapped, "implicit_unlock"):
+            env.unwrapped.implicit_unlock = True  # or a door would be unlocked only as an episode's last act
         episodes, failures, left = [], count(), self.steps
         while left:
             obs, _ = env.reset(seed=int(rng.integers(2**31)), options=options)

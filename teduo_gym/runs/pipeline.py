@@ -118,8 +118,8 @@ class _Stages:
             teacher = TabularTeacher(self.data, self.labels, Paths.load(folder.paths), settings.prompt)
         else:
             teacher = ModelTeacher(self.dynamics, Starts(self.data, self.labels.clauses), settings.prompt)
-        losses = finetune(teacher, settings, folder.best, folder.checkpoint, self.seed, self.progress)
-        files.write_json(folder.training, "training", {"examples": examples, "validation_losses": losses})
+        history = finetune(teacher, settings, folder.best, folder.checkpoint, self.seed, self.progress)
+        files.write_json(folder.training, "training", {"examples": examples, **history})
         TeduoPolicy(self.reader, Student.load(folder.best), self.dynamics).save(folder.agent)
         folder.checkpoint.unlink()
         folder.best.unlink()

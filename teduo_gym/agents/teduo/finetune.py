@@ -1,8 +1,9 @@
 """Step 3: fine-tune the language model on a teacher's plans (the paper's section 3.3)."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -31,18 +32,19 @@ def finetune(
     checkpoint: Path,
     seed: int = 0,
     progress: bool = False,
-) -> list[float]:
-    """Write the student with the lowest validation loss to `best`, and return each round's loss.
+) -> dict[str, Any]:
+    """Write the student with the lowest validation loss to `best`, and return the losses and the cost.
 
     Every round has its own seed, so resuming from `checkpoint` ends as an uninterrupted run would.
     """
     torch.manual_seed(seed)
     student = Student(settings, best_dtype(best_device()))
-    optimizer, losses = Optimizer(student.trained()), []
+    optimizer = Optimizer(student.trained())
+    history: dict[str, Any] = {"validation_losses": [], "seconds": 0.0, "threads": torch.get_num_threads()}
     if checkpoint.exists():
-        state, notes = files.read_arrays(checkpoint, "checkpoint")
+        state, history = files.read_arrays(checkpoint, "checkpoint")
         optimizer.restore(state)
-        losses = notes["losses"]
+    losses, start = history["validation_losses"], time.perf_counter() - history["seconds"]
     validation = teacher.examples(settings.validation_examples, np.random.default_rng([seed, 0]))
 
     size = max(settings.examples // settings.rounds, 1)
@@ -72,10 +74,11 @@ def finetune(
         losses.append(_validate(student, validation))
         if losses[-1] == min(losses):
             student.save(best)
-        files.write_arrays(checkpoint, "checkpoint", optimizer.state(), {"losses": losses})
+        history["seconds"] = time.perf_counter() - start
+        files.write_arrays(checkpoint, "checkpoint", optimizer.state(), history)
         bar.set_postfix(validation_loss=f"{losses[-1]:.3f}")
     bar.close()
-    return losses
+    return history
 
 
 def _batches(rows: Sequence, size: int, rng: np.random.Generator) -> list[list]:

@@ -11,13 +11,12 @@ MOMENTUM, DECAY = 0.9, 0.99
 class Optimizer:
     """Keeps float32 copies of the weights, so the model itself can compute in bfloat16."""
 
-    def __init__(self, weights: dict[str, nn.Parameter], muon=True) -> None:
+    def __init__(self, weights: dict[str, nn.Parameter]) -> None:
         groups: dict[str, list[nn.Parameter]] = {}
         for name, weight in weights.items():  # matrices of one shape are updated as one stack
             groups.setdefault(f"lora{tuple(weight.shape)}" if "lora_" in name else name, []).append(weight)
         self._groups = groups
         self._state = {"steps": torch.zeros(())}
-        self.muon = muon
         for name, group in groups.items():
             exact = torch.stack([weight.detach().float() for weight in group])
             self._state |= {name: exact, f"{name}.mean": exact * 0, f"{name}.square": exact * 0}
@@ -31,7 +30,7 @@ class Optimizer:
         for name, grad in grads.items():
             grad *= min(1.0, max_norm / (norm + 1e-6))
             mean = state[f"{name}.mean"].lerp_(grad, 1 - MOMENTUM)
-            if name.startswith("lora") and self.muon:
+            if name.startswith("lora"):
                 update = _orthogonal(grad.lerp_(mean, MOMENTUM).to(self._groups[name][0].dtype))
             else:
                 square = state[f"{name}.square"].lerp_(grad * grad, 1 - DECAY)

@@ -22,6 +22,7 @@ from teduo_gym.core.errors import ModelError
 from teduo_gym.language.devices import best_device, load_causal
 
 IGNORED = -100
+HEAD_SCALE = 0.3  # the pretrained output rows start far too sure of themselves on this task
 
 
 class Student(nn.Module):
@@ -35,7 +36,8 @@ class Student(nn.Module):
         super().__init__()
         self.settings = settings
         depth = {"num_hidden_layers": settings.layers} if settings.layers else {}
-        self.tokenizer, model = load_causal(settings.model, dtype=dtype, **depth)
+        attention = "eager" if settings.prompt == "compact" else None  # a third quicker on short prompts
+        self.tokenizer, model = load_causal(settings.model, dtype=dtype, attn_implementation=attention, **depth)
         self.plan_ids = [self._encode([f" {word}"])[0][0] for word in PLAN_WORDS]
         if len(set(self.plan_ids)) < len(PLAN_WORDS):
             raise ModelError(
@@ -55,7 +57,7 @@ class Student(nn.Module):
             len(self.word_ids) + 1, embedding.shape[1], padding_idx=0, dtype=dtype
         )
         nn.init.zeros_(self.corrections.weight)
-        self.head = nn.Parameter(model.get_output_embeddings().weight[self.plan_ids].detach().clone())
+        self.head = nn.Parameter(model.get_output_embeddings().weight[self.plan_ids].detach() * HEAD_SCALE)
         lora = LoraConfig(
             r=settings.lora_rank,
             lora_alpha=settings.lora_alpha,

@@ -1,0 +1,45 @@
+import pytest
+from hypothesis import settings
+
+import teduo_gym
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.core import files
+from teduo_gym.datasets import collect
+from teduo_gym.language.reader import GoalReader
+from teduo_gym.runs.options import RunOptions
+from teduo_gym.runs.pipeline import run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def synth_data():
+    return collect(transitions=8000, mix={"bot": 0.6, "explore": 0.4})
+
+
+@pytest.fixture(scope="session")
+def synth_steps(synth_data):
+    return Steps.of(synth_data)
+
+
+@pytest.fixture(scope="session")
+def reader():
+    """The real reader, with the answers that the shipped agents remember."""
+    return GoalReader.load(files.PRETRAINED / "planner" / "reader.json")
+
+
+@pytest.fixture(scope="session")
+def shipped():
+    return teduo_gym.load()
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory):
+    """The folder of a finished run on Teduo/Synth-v0, far too small to be any good. Copy it before writing."""
+    root = tmp_path_factory.mktemp("tiny") / "run"
+    run(
+        RunOptions(out=root, quick=True, transitions=4000, examples=400, episodes=1, workers=1),
+        progress=False,
+    )
+    return root

@@ -1,0 +1,82 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from teduo_gym.agents.teduo.labels import label
+from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
+from teduo_gym.agents.teduo.qlearning import number_states, q_values
+from teduo_gym.agents.teduo.tabular import Paths, TabularTeacher
+
+STATES, ACTIONS = 7, 3
+
+
+def papers_update(states, actions, rewards, next_states, shape, alpha=0.1, gamma=0.7):
+    """Appendix B.4, with each pair's target averaged over its observed outcomes."""
+    q, counts = np.zeros(shape), np.zeros(shape)
+    np.add.at(counts, (states, actions), 1)
+    while True:
+        targets = np.zeros(shape)
+        np.add.at(targets, (states, actions), np.where(rewards, 1, gamma * q.max(1)[next_states]))
+        q, old = (1 - alpha) * q + alpha * targets / np.maximum(counts, 1), q
+        if np.abs(q - old).max() < 1e-9:
+            return q
+
+
+def columns(rows):
+    return [
+        np.array(column, kind)
+        for column, kind in zip(zip(*rows, strict=True), ("i4", "u1", "?", "i4"), strict=True)
+    ]
+
+
+state = st.integers(0, STATES - 1)
+row = st.tuples(state, st.integers(0, ACTIONS - 1), st.sampled_from([False] * 5 + [True]), state)
+
+
+@given(st.lists(row, min_size=1, max_size=60))
+def test_the_fast_solver_matches_the_papers_update_on_stochastic_data(rows):
+    data = columns(rows)
+    np.testing.assert_allclose(
+        q_values(*data, (STATES, ACTIONS)), papers_update(*data, (STATES, ACTIONS)), atol=1e-5
+    )
+
+
+def test_a_long_chain_solved_by_hand():
+    q = q_values(*columns([(s, 0, s == 99, s + 1) for s in range(100)]), (101, 2))
+    np.testing.assert_allclose(q[:100, 0], 0.7 ** np.arange(99, -1, -1))
+    assert not q[:, 1].any()  # never observed
+
+
+def test_the_fast_solver_matches_the_papers_update_on_real_data(synth_data, synth_steps, reader):
+    labels = label(synth_steps, [("goal", reader.read("pick up a key"))])
+    keys = state_keys(synth_data, synth_steps, labels.clauses[0])
+    mdp = AbstractMDP.of(keys, synth_steps, labels.rewards(synth_steps, 0))
+    slow = papers_update(mdp.states, mdp.actions, mdp.rewards, mdp.next_states, mdp.q.shape)
+    np.testing.assert_allclose(mdp.q, slow, atol=1e-5)
+    assert mdp.q.max() == 1
+    assert mdp.size < len(set(state_keys(synth_data, synth_steps, None)))
+
+
+def test_whole_states_have_one_key_each(synth_data, synth_steps):
+    states = [
+        (s.grid.tobytes(), s.x, s.y, s.heading, s.hand) for episode in synth_data for s in episode.states
+    ]
+    keys = state_keys(synth_data, synth_steps, None).tolist()
+    assert len(set(states)) == len(set(keys)) == len(set(zip(states, keys, strict=True)))
+
+
+@given(st.lists(st.integers(0, 20), min_size=1))
+def test_states_are_numbered_in_order_of_appearance(keys):
+    order = list(dict.fromkeys(keys))
+    assert number_states(np.array(keys, np.uint64)).tolist() == [order.index(key) for key in keys]
+
+
+def test_tabular_examples_are_even_over_kinds_and_end_in_success(synth_data, synth_steps, reader):
+    texts = ["pick up a key", *(f"go to the tile ({x},3)" for x in range(8, 14))]
+    labels = label(synth_steps, [(text, reader.read(text)) for text in texts])
+    paths = Paths.solve(synth_data, labels, 200, seed=0)
+    assert 0.4 < np.mean(paths.clauses == 0) < 0.6
+    for clause, end in zip(paths.clauses, paths.bounds[1:], strict=True):
+        assert labels.rewards(synth_steps, clause)[paths.rows[end - 1]]
+    examples = TabularTeacher(synth_data, labels, paths, "compact").examples(300, np.random.default_rng(0))
+    assert {e.plan for e in examples if e.prompt.startswith("take facing target")} == {"pickup"}

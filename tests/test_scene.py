@@ -1,0 +1,92 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from worlds import world
+
+from teduo_gym.core import cells, scene
+from teduo_gym.core.facts import Fact
+from teduo_gym.core.goals import Clause, Goal, Thing
+from teduo_gym.core.progress import Progress
+from teduo_gym.core.rooms import find_rooms
+from teduo_gym.core.state import State
+from teduo_gym.wrappers import FullObservation
+
+TAKE_BALL = Clause(Fact.PICKED_UP, Thing("ball"))
+
+
+def describe(state, clause=TAKE_BALL, visits=None):
+    marked, visits = Progress(Goal(((clause,),)), state).marked(clause), visits or scene.Visits()
+    visits.note(marked, clause)
+    return scene.describe_scene(marked, clause.fact, visits)
+
+
+@pytest.mark.parametrize(
+    ("level", "rooms", "doorways"),
+    [
+        ("MiniGrid-FourRooms-v0", 4, 4),
+        ("MiniGrid-DoorKey-8x8-v0", 2, 1),
+        ("MiniGrid-LavaCrossingS9N1-v0", 2, 1),
+        ("MiniGrid-Empty-16x16-v0", 1, 0),
+    ],
+)
+def test_rooms_are_found_from_the_grid(level, rooms, doorways):
+    env = FullObservation(gym.make(level))
+    for seed in range(20):
+        found = find_rooms(State.from_observation(env.reset(seed=seed)[0]).grid)
+        assert (found.index.max() + 1, found.doorways.sum()) == (rooms, doorways)
+
+
+def test_a_locked_room_brings_up_its_key_but_not_what_to_do():
+    state = world("""
+        #########
+        #.k.#...#
+        #>..L..o#
+        #########""")
+    assert describe(state) == (
+        "take wall right target ahead six outside locked key ahead one left one locked ahead three to target"
+    )
+
+
+def test_the_description_is_the_same_when_the_world_is_turned():
+    state = world("""
+        #########
+        #..x#...#
+        #>..D...#
+        #...#.o.#
+        #########""")
+    turned = State(np.rot90(state.grid).copy(), state.grid.shape[1] - 1 - state.y, state.x, 1)
+    assert describe(turned) == describe(state)
+
+
+def test_doors_say_where_the_agent_has_been():
+    visits, row = scene.Visits(), "#o.D..D..D..D..#"
+    for x in (4, 7):
+        described = describe(world(f"{'#' * 16} {row[:x]}>{row[x + 1 :]} {'#' * 16}"), visits=visits)
+    assert "door behind one last" in described
+    assert described.endswith("door ahead two")
+
+
+def test_the_description_is_bounded_on_a_large_crowded_grid():
+    rng = np.random.default_rng(0)
+    contents = [
+        cells.EMPTY,
+        cells.cell_of("box"),
+        cells.cell_of("key"),
+        cells.cell_of("door", "red", "locked"),
+    ]
+    grid = rng.choice(contents, (120, 90), p=[0.5, 0.3, 0.1, 0.1]).astype(np.uint16)
+    grid[60, 40], grid[2, 2] = cells.EMPTY, cells.cell_of("ball")
+    words = describe(State(grid, 60, 40, 0)).split()
+    assert len(words) < 110
+    assert set(words) <= set(scene.WORDS)
+
+
+def test_a_place_is_fixed_at_the_start_and_follows_its_object():
+    clause = Clause(Fact.PICKED_UP, Thing("ball", place="left"))
+    progress = Progress(Goal(((clause,),)), world("..o.. ..>.. ..o.."))
+    assert not progress.advance(world("..o.. ..v.. ..o.."))
+    assert not progress.advance(world("..o.. ..v.. .....", hand="o"))
+    assert not progress.advance(world("..o.. ..v.. ..o.."))
+    assert not progress.advance(world("..o.. ..<.. ..o.."))  # now the other ball is on the left
+    assert not progress.advance(world("..o.. ..^.. ..o.."))
+    assert progress.advance(world("..... ..^.. ..o..", hand="o"))
