@@ -20,9 +20,9 @@ MEANING_PROMPT = (
     f"A robot knows these commands: {', '.join([*COMMANDS, *RIVALS])}.\n"
     '"give the thing a good scrub" means: clean\n'
     '"would you mind shattering the thing" means: break\n'
-    '"journey across to the thing" means: go to\n'
+    '"toddle across to the thing" means: go to\n'
     '"the thing has to be devoured" means: eat\n'
-    '"heave the thing up into your arms" means: pick up\n'
+    '"winch the thing up into your arms" means: pick up\n'
     '"steer clear of the thing" means: avoid\n'
     '"unzip the thing" means: open\n'
     '"{}" means:'
@@ -47,7 +47,7 @@ PAIR_RIVALS = (
     "go to {0} that is next to {1}",
     "open {0} that is next to {1}",
 )
-BOTH = {f"{verb} {{0}} and {{1}}": fact for verb, fact in COMMANDS.items()}
+BOTH = tuple(f"{verb} {{0}} and {{1}}" for verb in COMMANDS)
 
 REMARK_PROMPTS = (
     "Activities: bake a cake; whistle; water the plants; recite a rhyme; jump; feed the fish; knit a scarf;",

@@ -12,7 +12,7 @@ from teduo_gym.core.goals import OPENING, Clause, Thing
 from teduo_gym.core.state import State
 from teduo_gym.language import actions, grammar
 from teduo_gym.language.actions import Actions
-from teduo_gym.language.phrases import Phrase
+from teduo_gym.language.mentions import Phrase
 from teduo_gym.language.sentences import Part
 from teduo_gym.language.words import best
 
@@ -43,7 +43,9 @@ class ClauseReader:
         self.notes: list[str] = []
 
     def add(self, part: Part) -> None:
-        if self._link is None or (self._link in (",", "and", ".") and part.link in ("then", "after", "before")):
+        if self._link is None or (
+            self._link in (",", "and", ".") and part.link in ("then", "after", "before")
+        ):
             self._link = part.link
         match part.phrases:
             case []:
@@ -54,7 +56,7 @@ class ClauseReader:
                 self._add_two(part)
             case _:
                 raise GoalError(
-                    f"{part.text!r} names more than two things. Give each its own clause, joined by 'and' or 'then'."
+                    f"{part.text!r} names more than two things. Join shorter clauses by 'and' or 'then'."
                 )
 
     def _add_remark(self, part: Part) -> None:
@@ -109,16 +111,16 @@ class ClauseReader:
         if meaning == actions.PUT:
             mover, anchor = part.mover_and_anchor()
             if relation := part.other_relation(anchor):
-                raise GoalError(f"A thing can be put next to another, but not {relation!r} it. Say 'next to'.")
+                raise GoalError(
+                    f"A thing can be put next to another, but not {relation!r} it. Say 'next to'."
+                )
             target = self._likeliest(Fact.PICKED_UP, mover).target
             anchors = self._things(anchor)
             clause = Clause(Fact.DROPPED_BESIDE, target, max(anchors, key=anchors.__getitem__))
             self._append(part, clause, mover, anchor)
         elif meaning in actions.BOTH:
-            for phrase in (first, second):
-                self._append(part, self._likeliest(actions.BOTH[meaning], phrase), phrase)
-                self._link = "and"
-            self._link = None
+            self.add(part.about(first, part.link))
+            self.add(part.about(second, "and"))
         elif meaning in actions.OPEN_WITH:
             tool, door = sorted(part.phrases, key=_is_door)
             if not any(thing.kind == "key" for thing in tool.things()):
@@ -134,7 +136,10 @@ class ClauseReader:
     def _append(self, part: Part, clause: Clause, *phrases: Phrase) -> None:
         link, self._link = self._link or "", None
         for phrase, thing in zip(phrases, clause.things, strict=True):
-            for reading, meaning in ((phrase.color, thing.color), (phrase.kind, thing.kind or grammar.OBJECT)):
+            for reading, meaning in (
+                (phrase.color, thing.color),
+                (phrase.kind, thing.kind or grammar.OBJECT),
+            ):
                 if reading and reading.words != meaning:
                     self.notes.append(f"{reading.words!r} is read as {meaning!r}.")
             self.notes += [f"{word!r} is passed over." for word in phrase.passed_over]
@@ -152,7 +157,9 @@ class ClauseReader:
 
     def _likeliest(self, fact: Fact, phrase: Phrase) -> Clause:
         options = {
-            clause: score for thing, score in self._things(phrase).items() if (clause := _fitting(fact, thing))
+            clause: score
+            for thing, score in self._things(phrase).items()
+            if (clause := _fitting(fact, thing))
         }
         if not options:
             raise _misfit("open" if fact == Fact.OPENED else "pick up", phrase)
@@ -182,4 +189,6 @@ def _fitting(fact: Fact, thing: Thing) -> Clause | None:
 
 def _misfit(verb: str, phrase: Phrase) -> GoalError:
     rule = "Only doors open" if verb == "open" else "Only loose objects, such as keys, can be carried"
-    return GoalError(f"The agent cannot {verb} {phrase.text!r}. {rule}; name another thing or another action.")
+    return GoalError(
+        f"The agent cannot {verb} {phrase.text!r}. {rule}; name another thing or another action."
+    )

@@ -46,33 +46,48 @@ LINKS = _words("and then after before but , .")
 PLACE_MARKS = {"<left>": "left", "<right>": "right", "<front>": "front", "<behind>": "behind"}
 
 GRAMMAR = frozenset().union(
-    DETERMINERS, PRONOUNS, PERSONS, AUXILIARIES, SUBORDINATORS, RELATIVES, PREPOSITIONS, ADVERBS, LINKS, PLACE_MARKS
+    DETERMINERS,
+    PRONOUNS,
+    PERSONS,
+    AUXILIARIES,
+    SUBORDINATORS,
+    RELATIVES,
+    PREPOSITIONS,
+    ADVERBS,
+    LINKS,
+    PLACE_MARKS,
 )
 
 EXAMPLE = "Give an instruction such as 'pick up the red ball'."
 
 _CONTRACTIONS = {"n't": " not", "'d": " would", "'ll": " will", "'re": " are", "'m": " am", "'ve": " have"}
+_SIDE = r"(left|right)(?:[ -]hand)?(?: side)?\b(?: of you\b)?(?! of| side| ?-?hand)"
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
+        # Spelling
         (r"\b(that|it|there|which|what|here)'s\b|\b(that)s\b", r"\1\2 is"),
         (r"\blet'?s\b", "let us"),
         (r"\bthank you\b", "thanks"),
         (r"(?<=[a-z])[-_](?=(?:up|to|by|of)\b)|(?:(?<=\bto)|(?<=\bby)|(?<=\bup))[-_]|(?<=[a-z])_", " "),
+        # Coordinates
         (r"\b(?:x|column)\W{0,3}(\d+)\W*(?:and )?(?:y|row)\W{0,3}(\d+)", r"\1,\2"),
         (r"\b(?:y|row)\W{0,3}(\d+)\W*(?:and )?(?:x|column)\W{0,3}(\d+)", r"\2,\1"),
         (r"(?:[(\[] ?)*(?<![\d.-])(\d+) ?, ?(\d+)(?!\d|\.\d| ?, ?\d)(?: ?[)\]])*", r" (\1,\2) "),
-        (r"\b(?:on|to|at) (?:your |the )?(left|right)(?:[ -]hand)?(?: side)?\b(?: of you\b)?(?! of| side| ?-?hand)", r"<\1>"),
+        # BabyAI's places
+        (rf"\b(?:on|to|at) (?:your |the )?{_SIDE}", r"<\1>"),
         (r"\b(left|right) of you\b", r"<\1>"),
         (r"\b(?:in ?front|ahead) of you\b|(?<!go )\b(?:in front|ahead)\b(?! of)", "<front>"),
         (r"\bbehind(?: you\b|(?= ?(?:$|[,.]|and\b|then\b)))", "<behind>"),
-        (r"\b(?:after (?:that|this|which)(?= ?,| (?:go|pick|put|open)\b)|afterwards?|finally|next(?= ?,))", " then "),
+        # Links between clauses
+        (r"\bafter (?:that|this|which)(?= ?,| (?:go|pick|put|open)\b| \w+ (?:the|an?|to|up)\b)", " then "),
+        (r"\b(?:afterwards?|finally|next(?= ?,))", " then "),
         (r"\b(?:but first|once)(?= \w)(?<!at once)", " after "),
         (r"&", " and "),
         (r"[;!?]", " . "),
         (r":| [-\u2013\u2014]+ ", " , "),
     ]
-]  # fmt: skip
+]
 _TOKEN = re.compile(r"\(\d+,\d+\)|<(?:left|right|front|behind)>|[^\W_]+(?:['-][^\W_]+)*|[,.]")
 
 
@@ -100,6 +115,12 @@ def tile_of(token: str) -> tuple[int, int] | None:
 def is_open_class(token: object) -> bool:
     """Whether the token is a word that can carry meaning of its own, such as a noun or a verb."""
     return isinstance(token, str) and token not in GRAMMAR and not token.startswith("(")
+
+
+def is_color_mark(token: object) -> bool:
+    """Whether the token may announce a colour: the word "colour", or a participle such as "painted"."""
+    participle = isinstance(token, str) and token.endswith("ed") and "-" not in token
+    return token in COLOR_MARKS or (participle and token not in COLOR_TO_IDX)
 
 
 def tokenize(text: str) -> list[str]:

@@ -114,7 +114,9 @@ class LocalModel:
             output = self._model(
                 torch.tensor([preamble], device=self.device), use_cache=True, logits_to_keep=1
             )
-            self._preambles[preamble] = next((part for part in output.values() if isinstance(part, Cache)), None)
+            self._preambles[preamble] = next(
+                (part for part in output.values() if isinstance(part, Cache)), None
+            )
             if len(self._preambles) > PREAMBLES_KEPT:
                 self._preambles.popitem(last=False)
         self._preambles.move_to_end(preamble)

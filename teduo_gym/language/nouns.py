@@ -1,8 +1,6 @@
 """Reading one noun phrase: which word is the noun, which is the colour, and what each stands for."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -10,14 +8,15 @@ from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.goals import OPENING
 from teduo_gym.language import grammar
+from teduo_gym.language.mentions import Reading
 from teduo_gym.language.words import Words, best
 
 # Against Words.colorfulness.
-COLOR_BEFORE_NOUN = -18.0  # in this slot a word is more often a colour than not
-COLOR_ELSEWHERE = -12.0
-COMPOUND = -4.5  # against Words.collocation: a doubtful colour is then half of the noun
+COLOR_BEFORE_NOUN = -15.0  # in this slot a word is more often a colour than not
+COLOR_ELSEWHERE = -11.0
+COMPOUND = -4.5  # against Words.collocation
 # Against Words.kinds. A colour in front of a noun is evidence that it names one of the env's things.
-KIND_WITH_COLOR, KIND_ALONE = 3.0, 4.1
+KIND_WITH_COLOR, KIND_ALONE, CLEAR_KIND = 3.0, 4.1, 5.0
 SCENERY_COST, OBJECT_COST = 3.0, 1.4  # these attract any noun that is large or vague
 CLOSE = 1.5  # readings this near the best are kept, for the verb or the state to settle
 RIVAL_COLOR_LEAD = 2.0  # a shade on the border, such as a greyish white, goes to the env's side
@@ -27,22 +26,9 @@ INDEFINITES = ("one", "something", "anything")
 ANY_WILL_DO = ("nearest", "closest")  # the agent makes for a near one anyway
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What some words may stand for. The likeliest option scores 0, and the others below it."""
-
-    words: str
-    options: dict[str | None, float]
-    asked: bool = False  # whether the model was needed
-    plural: bool = False
-    strength: float = np.inf  # the likeliest option's own score
-
-    @property
-    def meaning(self) -> str | None:
-        return max(self.options, key=self.options.__getitem__)
-
-
 class Nouns:
+    """Turns the scores of `Words` into decisions, by where each word stands."""
+
     def __init__(self, words: Words) -> None:
         self._words = words
 
@@ -53,25 +39,31 @@ class Nouns:
                 while run[i + 1 :] and self._extends_compound(*run[i : i + 2]):
                     i += 1
                 return i
-        last_first = [i for i in reversed(range(len(run))) if self._may_end(run, i, named)]
-        found = [i for i in last_first if self._kind(run[: i + 1])]
-        # "A marble painted plum": of two possible nouns, the one that is more of a colour is the colour.
-        if len(found) > 1 and found[0] - found[1] > 1:
-            return min(found[:2], key=lambda i: self._words.colorfulness(run[i]))
-        return found[0] if found else None
+        # "A marble painted plum", but "a plum painted marble": the less colourful side has the noun.
+        for i in range(1, len(run) - 1):
+            if grammar.is_color_mark(run[i]) and (head := self.head(run[:i], named)) is not None:
+                colorful = [self._words.colorfulness(word) for word in run[i - 1 :]]
+                if max(colorful[2:]) > colorful[0]:
+                    return head
+        # Last word first. One that ends in "s" is tried last, as it is often the verb: "the marble needs".
+        order = sorted(range(len(run)), key=lambda i: (_looks_plural(run[i]), -i))
+        return next((i for i in order if self._may_end(run, i, named) and self._kind(run[: i + 1])), None)
 
     def read(self, words: list[str]) -> tuple[Reading, Reading | None, list[str]]:
         """The kind and the colour of a phrase that ends in its noun, and the words that were passed over."""
         kind = self._kind(words)
         if kind is None:
-            raise self.unknown(" ".join(words))
+            raise unknown(" ".join(words))
         modifiers = words[: -len(kind.words.split())]
-        if any(self.selects(word) for word in modifiers):
-            raise self.unrepresentable(" ".join(words))
+        for word, following in pairwise(words[: len(modifiers) + 1]):
+            shade = following in grammar.colors()  # "midnight blue"
+            if self.selects(word) and not (
+                shade and self._words.collocation(f"shade of {word}", following) > COMPOUND
+            ):
+                raise unrepresentable(" ".join(words))
         color = self.color(modifiers)
-        doubtful = color and color.strength < COLOR_ELSEWHERE and color.words == words[-2]
-        if doubtful and self._words.collocation(*words[-2:]) > COMPOUND:
-            color = None
+        if color and color.words == words[-2] and self._is_half_of_noun(color, words[-1]):
+            color = self.color(modifiers[:-1])
         used = {color.words if color else "", *grammar.COLOR_MARKS}
         return kind, color, [word for word in modifiers if word not in used]
 
@@ -84,8 +76,10 @@ class Nouns:
             return None
         word, shade = found
         if self._words.foreignness(shade) > RIVAL_COLOR_LEAD:
-            raise GoalError(f"This world has no colour like {word!r}. Use one of: {', '.join(grammar.colors())}.")
-        return Reading(word, _close(self._words.colors(shade)), asked=shade not in grammar.colors(), strength=self._words.colorfulness(shade))
+            raise GoalError(
+                f"This world has no colour like {word!r}. Use one of: {', '.join(grammar.colors())}."
+            )
+        return Reading(word, _close(self._words.colors(shade)), self._words.colorfulness(shade))
 
     def verbs_before(self, words: list[str]) -> int:
         """How many of the words before a noun with no determiner are not its own: "go fetch red ball"."""
@@ -97,7 +91,7 @@ class Nouns:
 
     def selects(self, word: str) -> bool:
         """Whether the word picks one thing out of several, like "farthest" or "north"."""
-        if word in ANY_WILL_DO or word in grammar.COLOR_MARKS or "-" in word:
+        if word in ANY_WILL_DO or word in INDEFINITES or word in grammar.COLOR_MARKS or "-" in word:
             return False
         if word in grammar.ORDINALS:
             return True
@@ -107,22 +101,18 @@ class Nouns:
         selective = np.logaddexp(roles["direction"], roles["superlative"]) > SELECTIVE
         return selective and self._words.colorfulness(word) < COLOR_BEFORE_NOUN
 
-    def is_doubtful(self, kind: Reading) -> bool:
-        """Whether the noun needs a colour, or the like, to count as naming its kind."""
-        return kind.strength < KIND_ALONE
+    def is_location(self, word: str) -> bool:
+        return word == "floor" or self._words.role(word) in ("area", "direction")
+
+    def is_clear_color(self, word: str) -> bool:
+        return self._words.colorfulness(word) > COLOR_ELSEWHERE
 
     def is_concrete(self, word: str) -> bool:
         return self._words.role(word) in ("object", "color")
 
-    def unknown(self, text: str) -> GoalError:
-        kinds = [kind for kind in grammar.kinds() if kind not in (OPENING, grammar.OBJECT)]
-        return GoalError(f"This world has nothing like {text!r}. Name one of: {', '.join(kinds)}.")
-
-    def unrepresentable(self, text: str) -> GoalError:
-        return GoalError(
-            f"Cannot tell which one thing is meant by {text!r}. "
-            "Name a single thing by its colour, its kind and a place such as 'on your left'."
-        )
+    def _is_half_of_noun(self, color: Reading, noun: str) -> bool:
+        """As in "cardboard box": the word is a weak colour, and the noun often follows it."""
+        return color.strength < -4 and color.strength - 3 * self._words.collocation(color.words, noun) < -4
 
     def _kind(self, words: list[str]) -> Reading | None:
         """The kind that the last word names, with the one before it where the two make a compound."""
@@ -132,7 +122,7 @@ class Nouns:
         plain = Reading(noun, {own: 0.0}, plural=last in (f"{own}s", f"{own}es")) if own else None
         if plain and own != grammar.OBJECT:
             return plain
-        color = self._color_word(modifiers, COLOR_BEFORE_NOUN if not own else COLOR_ELSEWHERE)
+        color = self._color_word(modifiers, COLOR_ELSEWHERE if own else COLOR_BEFORE_NOUN)
         first = modifiers[-1] if modifiers and not (color and color[0] == modifiers[-1]) else None
         if first in grammar.FLOORS:  # "the goal square"
             return Reading(f"{first} {noun}", {first: 0.0})
@@ -147,18 +137,19 @@ class Nouns:
         scores = {kind: score - costs.get(kind, 0) for kind, score in self._words.kinds(noun).items()}
         if max(scores.values()) < KIND_WITH_COLOR:
             return None
-        plural = noun.endswith("s") and not noun.endswith(("ss", "us", "is"))
-        return Reading(noun, _close(scores), asked=True, plural=plural, strength=max(scores.values()))
+        return Reading(noun, _close(scores), max(scores.values()), _looks_plural(noun))
 
     def _color_word(self, words: list[str], threshold: float) -> tuple[str, str] | None:
         """The word that is most clearly a colour, and the part of it that says which: "sky" in "sky-hued"."""
         parts = {(word, part) for word in words for part in word.split("-")}
         if plain := [pair for pair in sorted(parts) if pair[1] in grammar.colors()]:
             return plain[0]
-        scores = {pair: self._words.colorfulness(pair[1]) for pair in sorted(parts)}
-        marked = any(part in grammar.COLOR_MARKS for _, part in parts)
-        found = max(scores, key=scores.__getitem__, default=None)
-        return found if found and (scores[found] > threshold or marked and scores[found] > -float("inf")) else None
+        # In "ruby-hued" and "painted plum" the participle only says that a colour is meant.
+        shades = [pair for pair in sorted(parts) if not grammar.is_color_mark(pair[1])]
+        if any(part in grammar.COLOR_MARKS for _, part in parts):
+            threshold = -np.inf
+        scores = {pair: score for pair in shades if (score := self._words.colorfulness(pair[1])) > threshold}
+        return max(scores, key=scores.__getitem__, default=None)
 
     def _may_end(self, run: list[str], i: int, named: bool) -> bool:
         """Whether `run[i]` could be the noun: by its usual role, or because only a noun can stand there."""
@@ -175,13 +166,31 @@ class Nouns:
     def _extends_compound(self, noun: str, word: str) -> bool:
         if word.endswith("s") or word in grammar.colors() or word in grammar.COLOR_MARKS:
             return False
-        return self._words.role(word) in (("object", "area", "direction") if noun in grammar.FLOORS else ("object",))
+        return self._words.role(word) in (
+            ("object", "area", "direction") if noun in grammar.FLOORS else ("object",)
+        )
+
+
+def unknown(text: str) -> GoalError:
+    kinds = [kind for kind in grammar.kinds() if kind not in (OPENING, grammar.OBJECT)]
+    return GoalError(f"This world has nothing like {text!r}. Name one of: {', '.join(kinds)}.")
+
+
+def unrepresentable(text: str) -> GoalError:
+    return GoalError(
+        f"Cannot tell which one thing is meant by {text!r}. "
+        "Name a single thing by its colour, its kind and a place such as 'on your left'."
+    )
 
 
 def _own_kind(word: str) -> str | None:
     if word in INDEFINITES:
         return grammar.OBJECT
     return next((kind for kind in grammar.kinds() if word in (kind, f"{kind}s", f"{kind}es")), None)
+
+
+def _looks_plural(word: str) -> bool:
+    return word.endswith("s") and not word.endswith(("ss", "us", "is"))
 
 
 def _close(scores: dict[str, float]) -> dict[str | None, float]:

@@ -13,6 +13,7 @@ from teduo_gym.language.actions import Actions
 from teduo_gym.language.answers import Answers
 from teduo_gym.language.clauses import ClauseReader
 from teduo_gym.language.model import LanguageModel
+from teduo_gym.language.nouns import Nouns
 from teduo_gym.language.phrases import PhraseFinder
 from teduo_gym.language.spelling import respell
 from teduo_gym.language.words import Words
@@ -44,7 +45,7 @@ class GoalReader:
 
     def __init__(self, model: str | LanguageModel = DEFAULT_READER) -> None:
         self._answers = Answers(model)
-        self._words = Words(self._answers)
+        self._nouns = Nouns(Words(self._answers))
         self._actions = Actions(self._answers)
 
     @property
@@ -88,13 +89,15 @@ class GoalReader:
         typed = grammar.tokenize(check_goal(text))
         mended = {word: meant for word in typed if (meant := respell(word, self._answers)) != word}
         tokens = grammar.tokenize(" ".join(mended.get(word, word) for word in typed)) if mended else typed
-        parts = sentences.split(PhraseFinder(self._words, tokens).items())
+        parts = sentences.split(PhraseFinder(self._nouns, tokens).items())
 
         reader = ClauseReader(self._actions, state)
         for part in parts:
             reader.add(part)
         if not reader.steps:
-            raise GoalError(f"{text.strip()!r} names nothing to do with a thing in this world. {grammar.EXAMPLE}")
+            raise GoalError(
+                f"{text.strip()!r} names nothing to do with a thing in this world. {grammar.EXAMPLE}"
+            )
         order = sentences.stages([step.link for step in reader.steps])
         goal = Goal(tuple(tuple(reader.steps[i].clause for i in stage) for stage in order))
         return goal, [*(f"{word!r} is read as {meant!r}." for word, meant in mended.items()), *reader.notes]

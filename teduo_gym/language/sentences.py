@@ -7,7 +7,7 @@ from itertools import dropwhile, groupby, takewhile
 
 from teduo_gym.core.errors import GoalError
 from teduo_gym.language import grammar
-from teduo_gym.language.phrases import Item, Phrase
+from teduo_gym.language.mentions import Item, Phrase
 
 STRENGTH = (",", "but", "and", ".", "then", "before", "after")
 """Where links come together, as in ", and then", the last of these counts."""
@@ -43,6 +43,11 @@ class Part:
         masked = dict(zip(self.phrases, masks, strict=True))
         return " ".join(masked[item] if isinstance(item, Phrase) else item for item in self.items)
 
+    def about(self, phrase: Phrase, link: str) -> Part:
+        """This part with one thing in place of "X and Y"."""
+        first, second = map(self.items.index, self.phrases)
+        return Part(link, [*self.items[:first], phrase, *self.items[second + 1 :]], self.typed)
+
     def mover_and_anchor(self) -> tuple[Phrase, Phrase]:
         """The first-named thing moves, unless grammar makes it the destination."""
         first, second = self.phrases
@@ -53,7 +58,7 @@ class Part:
             and not (grammar.SUBORDINATORS | grammar.PREPOSITIONS - {"with"}).intersection(between)
             and not grammar.SUBORDINATORS.intersection(after)
         )
-        indirect = not between  # "give the box a ball as a neighbour"
+        indirect = not between and "as" in after  # "give the box a ball as a neighbour"
         return (second, first) if pointed_back or indirect else (first, second)
 
     def other_relation(self, anchor: Phrase) -> str | None:
@@ -80,7 +85,12 @@ def split(items: list[Item]) -> list[Part]:
             _resolve_pronoun(part, earlier)
             if earlier is parts[-1] and earlier.items == part.referred:  # "the red ball: pick it up"
                 part.link = parts.pop().link
-            elif part.phrases and not part.has_verb and not part.referred:  # "open a door, then the red door"
+            elif (
+                part.phrases
+                and not part.has_verb
+                and not part.referred
+                and part.items[0] not in grammar.BESIDE
+            ):  # "open a door, then the red door"
                 verb = earlier.items[: earlier.items.index(earlier.phrases[0])]
                 part.items[: part.items.index(part.phrases[0])] = verb
         parts.append(part)
@@ -139,7 +149,10 @@ def _without_courtesy(items: list[Item]) -> list[Item]:
         items = items if rest and isinstance(rest[0], Phrase) and items[0] != "first" else rest
     if len(items) > 2 and items[0] == "go" and _is_verb(items[1]) and isinstance(items[2], Phrase):
         items = items[1:]  # "go fetch a ball"
-    while items[-2:] in (["for", "me"], ["for", "us"], ["right", "now"]) or items[-1:] in (["now"], ["first"]):
+    while items[-2:] in (["for", "me"], ["for", "us"], ["right", "now"]) or items[-1:] in (
+        ["now"],
+        ["first"],
+    ):
         items = items[: -1 if items[-2:] != ["right", "now"] and items[-1] in ("now", "first") else -2]
     return items
 
@@ -154,7 +167,9 @@ def _continues(earlier: Part, part: Part) -> bool:
     if part.link != ",":
         return False
     leans_back = first in grammar.PREPOSITIONS | grammar.SUBORDINATORS  # "put a ball down, next to the box"
-    return bool(part.phrases) and (leans_back or _fronted(Part("", earlier.items + part.items, "")) == len(earlier.items))
+    return bool(part.phrases) and (
+        leans_back or _fronted(Part("", earlier.items + part.items, "")) == len(earlier.items)
+    )
 
 
 def _fronted(part: Part) -> int:
@@ -163,7 +178,8 @@ def _fronted(part: Part) -> int:
     if not lead or lead[-1] not in grammar.PREPOSITIONS - {"like"}:
         return 0
     # In "close to the box" the first word could be a verb. What follows shows whether it is.
-    return len(lead) + 1 if not any(map(_is_verb, lead)) or "put" in part.items[len(lead) :] else 0
+    short = len(lead) == 2 and lead[0] != "go" and "put" in part.items[2:]
+    return len(lead) + 1 if short or not any(map(_is_verb, lead)) else 0
 
 
 def _resolve_pronoun(part: Part, earlier: Part) -> None:

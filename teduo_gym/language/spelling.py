@@ -13,7 +13,12 @@ TYPO_ODDS = 5.6
 def respell(word: str, answers: Answers) -> str:
     """The word as it was meant: itself, one of the env's words, or two of them that were run together."""
     known = [*grammar.colors(), *grammar.kinds(), *sorted(grammar.VERBS), *BABYAI_WORDS, *SIDES]
-    if word in known or word in grammar.GRAMMAR or word in grammar.NEGATIONS or word.removesuffix("s") in known:
+    if (
+        word in known
+        or word in grammar.GRAMMAR
+        or word in grammar.NEGATIONS
+        or word.removesuffix("s") in known
+    ):
         return word
     for cut in range(2, len(word) - 1):
         if word[:cut] in known and word[cut:] in known:

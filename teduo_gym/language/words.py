@@ -14,7 +14,7 @@ from teduo_gym.language.answers import Answers, Scores, normalized
 
 ROLES = ("color", "object", "area", "idea", "verb", "adverb", "adjective", "direction", "superlative")
 ROLE_PROMPT = """Each word and its type.
-teal: color
+taupe: color
 kettle: object
 slowly: adverb
 kitchen: area
@@ -24,7 +24,7 @@ heavy: adjective
 western: direction
 effort: idea
 salmon: color
-wrench: object
+saddle: object
 eats: verb
 asleep: adjective
 patch: area
@@ -33,7 +33,7 @@ bottom: direction
 moment: idea
 soon: adverb
 labyrinth: area
-barrel: object
+pillow: object
 {}:"""
 
 RIVAL_COLORS = ("pink", "orange", "brown", "black", "white")
@@ -82,14 +82,18 @@ class Words:
         return best(self.roles(word))
 
     def colorfulness(self, word: str) -> float:
-        """How readily the word names a colour: near 0 for a paint's name, near -25 for an ordinary word."""
-        if word in grammar.colors():
+        """How readily the word names a colour: above 0 for a paint's name, near -25 for an ordinary word."""
+        if word in grammar.colors() or word in RIVAL_COLORS:
             return np.inf
         if word in grammar.COLOR_MARKS or word in grammar.VERBS or word in grammar.kinds():
             return -np.inf
         marked = self._answers.ask([f"It was a {word}"], ["-colored", " color", " colored", " hue"])[0]
         among_colors, among_words = self._answers.leading_to(COLOR_LISTS, f"{word},")
-        return float(self.roles(word)["color"] + np.logaddexp.reduce(marked) + among_colors - among_words)
+        score = self.roles(word)["color"] + np.logaddexp.reduce(marked) + among_colors - among_words
+        if -20 < score < -5:
+            # A word such as "glossy" keeps company with colours, but points to no one of them.
+            score += np.clip(12 * (max(self.colors(word).values()) - 0.5), -10, 6)
+        return float(score)
 
     def collocation(self, first: str, second: str) -> float:
         """How often the second word follows the first, as it does in a compound noun."""
@@ -126,7 +130,9 @@ class Words:
 
     def _kind_scores(self, noun: str, names: list[str]) -> Scores:
         rows = [self._answers.next_word(prompt.format(noun), names) for prompt in KIND_PROMPTS]
-        *listed, anywhere = self._answers.leading_to([SYNONYMS_PROMPT.format(n) for n in [*names, "word"]], f"{noun},")
+        *listed, anywhere = self._answers.leading_to(
+            [SYNONYMS_PROMPT.format(n) for n in [*names, "word"]], f"{noun},"
+        )
         return np.average([*rows, np.subtract(listed, anywhere)], axis=0, weights=KIND_WEIGHTS)
 
 
