@@ -149,7 +149,7 @@ def test_rewordings_mean_the_same(reader, text, plain):
         ("pick up the door", "the door"),
         ("put the ball in the box", "put"),
         ("pick up the ball next to the box", "next to"),
-        ("go to the farthest ball", "farthest"),
+        ("go to the farthest red ball", "farthest"),
         ("pick up two balls", "two balls"),
         ("go to the tile (-1,4)", "number"),
     ],

@@ -80,14 +80,17 @@ class ClauseReader:
         if scores[meaning] - ours > RIVAL_LEAD:
             raise GoalError(f"Cannot do {part.text!r}, which seems to mean {meaning!r}. {ABILITIES}")
 
+        # A verb that cannot apply gives way to a close second, unless it is BabyAI's own word for the deed.
+        verb = max(actions.COMMANDS, key=scores.__getitem__)
+        slack = 0 if verb.split()[0] in part.items else MISFIT_LEAD
         options = {
             clause: scores[verb] + score
             for verb, fact in actions.COMMANDS.items()
             for thing, score in self._things(phrase).items()
-            if scores[verb] >= ours - MISFIT_LEAD and (clause := _fitting(fact, thing))
+            if scores[verb] >= ours - slack and (clause := _fitting(fact, thing))
         }
         if not options:
-            raise _misfit(max(actions.COMMANDS, key=scores.__getitem__), phrase)
+            raise _misfit(verb, phrase)
         return self._append(part, max(options, key=options.__getitem__), phrase)
 
     def _end_with_drop(self) -> bool:

@@ -56,10 +56,7 @@ class Nouns:
             raise unknown(" ".join(words))
         modifiers = words[: -len(kind.words.split())]
         for word, following in pairwise(words[: len(modifiers) + 1]):
-            shade = following in grammar.colors()  # "midnight blue"
-            if self.selects(word) and not (
-                shade and self._words.collocation(f"shade of {word}", following) > COMPOUND
-            ):
+            if self.selects(word) and not self._is_shade(word, following):
                 raise unrepresentable(" ".join(words))
         color = self.color(modifiers)
         if color and color.words == words[-2] and self._is_half_of_noun(color, words[-1]):
@@ -86,8 +83,9 @@ class Nouns:
         verbs = [i for i, word in enumerate(words) if self._words.role(word) in ("verb", "adverb")]
         return verbs[-1] + 1 if verbs else 0
 
-    def may_be_verb(self, word: str) -> bool:
-        return word not in grammar.colors() and not _own_kind(word)
+    def may_be_verb(self, run: list[str]) -> bool:
+        """Whether the words that open a clause begin with its verb, and not with a thing."""
+        return not (_own_kind(run[0]) or (len(run) > 1 and self._words.role(run[0]) == "color"))
 
     def selects(self, word: str) -> bool:
         """Whether the word picks one thing out of several, like "farthest" or "north"."""
@@ -109,6 +107,16 @@ class Nouns:
 
     def is_concrete(self, word: str) -> bool:
         return self._words.role(word) in ("object", "color")
+
+    def _is_shade(self, word: str, color: str) -> bool:
+        """As in "midnight blue", but not "farthest red"."""
+        if (
+            color not in grammar.colors()
+            or self._words.role(word) == "superlative"
+            or word in grammar.ORDINALS
+        ):
+            return False
+        return self._words.collocation(f"shade of {word}", color) > COMPOUND
 
     def _is_half_of_noun(self, color: Reading, noun: str) -> bool:
         """As in "cardboard box": the word is a weak colour, and the noun often follows it."""
@@ -134,7 +142,13 @@ class Nouns:
 
     def _ask_kind(self, noun: str) -> Reading | None:
         costs = {grammar.OBJECT: OBJECT_COST, **dict.fromkeys(cells.SCENERY, SCENERY_COST)}
-        scores = {kind: score - costs.get(kind, 0) for kind, score in self._words.kinds(noun).items()}
+        costs["wall"] += SCENERY_COST  # hardly any goal is about one
+        *firsts, _ = parts = noun.replace("-", " ").split()
+        for first in firsts:  # prompts echo a compound's first half, but a ticket machine is no ticket
+            costs[first] = costs.get(first, 0) + CLOSE
+        scores = {
+            kind: score - costs.get(kind, 0) for kind, score in self._words.kinds(" ".join(parts)).items()
+        }
         if max(scores.values()) < KIND_WITH_COLOR:
             return None
         return Reading(noun, _close(scores), max(scores.values()), _looks_plural(noun))
@@ -157,6 +171,7 @@ class Nouns:
         if word in grammar.colors() or word in grammar.COLOR_MARKS or word in grammar.VERBS:
             return False
         if word in (OPENING, *INDEFINITES):
+            named = named and (i == 0 or word != OPENING)  # "the door needs opening"
             return named or word in INDEFINITES[1:] or (i > 0 and self._words.role(run[i - 1]) == "color")
         if (i == 0 and named) or (i > 0 and self._color_word(run[i - 1 : i], COLOR_BEFORE_NOUN)):
             return True

@@ -36,7 +36,7 @@ class PhraseFinder:
         before, determiners = cursor.determiners()
         if determiners and before in ("from", "off") and nouns.is_location(run[-1]):
             return cursor.drop(len(determiners) + 1, len(run))  # "from the blue room" only says where to look
-        if not determiners and not self._verb_is_behind() and nouns.may_be_verb(run[0]):
+        if not determiners and not self._verb_is_behind() and nouns.may_be_verb(run):
             return cursor.skip(1)
         head = nouns.head(run, named=bool(determiners))
         if head is not None and not determiners and (verbs := nouns.verbs_before(run[:head])):
