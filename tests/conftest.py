@@ -9,6 +9,8 @@ from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
 
+TINY = {"transitions": 4000, "examples": 400, "layers": 1, "episodes": 1, "workers": 1}
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
@@ -38,8 +40,5 @@ def shipped():
 def tiny_run(tmp_path_factory):
     """The folder of a finished run on Teduo/Synth-v0, far too small to be any good. Copy it before writing."""
     root = tmp_path_factory.mktemp("tiny") / "run"
-    run(
-        RunOptions(out=root, quick=True, transitions=4000, examples=400, episodes=1, workers=1),
-        progress=False,
-    )
+    run(RunOptions(root, quick=True, **TINY), progress=False)
     return root

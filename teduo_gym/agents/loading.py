@@ -12,6 +12,9 @@ CLASSES = {
     "teduo": "teduo_gym.agents.teduo.policy.TeduoPolicy",
     "planner": "teduo_gym.agents.teduo.planner.Planner",
     "nmvn": "teduo_gym.agents.nmvn.policy.NMVNPolicy",
+    "neural": "teduo_gym.baselines.neural.NeuralPolicy",
+    "gcrl": "teduo_gym.baselines.gcrl.GCRL",
+    "prompted": "teduo_gym.baselines.prompted.PromptedPolicy",
 }
 """The only classes that a saved agent can name. They are imported on demand, as most need torch."""
 
@@ -20,6 +23,17 @@ def load(source: str | Path = "teduo") -> Policy:
     """A policy, from a built-in name (`teduo`, `planner`, `nmvn`, `random`), a run folder or an agent's folder."""
     if source == "random":
         return RandomPolicy()
+    folder = find_agent(source)
+    name = files.read_json(folder / "agent.json", "agent").get("policy")
+    if name not in CLASSES:
+        raise StorageError(f"{folder} holds a {name!r} agent, which this release lacks. Upgrade teduo-gym.")
+    module, _, attribute = CLASSES[name].rpartition(".")
+    policy: Policy = getattr(import_module(module), attribute).load(folder)
+    return policy
+
+
+def find_agent(source: str | Path) -> Path:
+    """The folder that holds `agent.json`."""
     folder = files.PRETRAINED / source if source in SHIPPED else Path(source).expanduser()
     if (folder / "agent" / "agent.json").is_file():
         folder /= "agent"
@@ -31,9 +45,4 @@ def load(source: str | Path = "teduo") -> Policy:
         raise StorageError(
             f"There is no agent at {str(source)!r}. Give a run folder, or one of {', '.join(SHIPPED)}, random."
         )
-    name = files.read_json(folder / "agent.json", "agent").get("policy")
-    if name not in CLASSES:
-        raise StorageError(f"{folder} holds a {name!r} agent, which this release lacks. Upgrade teduo-gym.")
-    module, _, attribute = CLASSES[name].rpartition(".")
-    policy: Policy = getattr(import_module(module), attribute).load(folder)
-    return policy
+    return folder

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,8 +23,7 @@ Arrays = dict[str, NDArray[Any]]
 def write_bytes(path: Path, data: bytes) -> None:
     """Replace `path` in one step, so that a crash or a full disk leaves the old file whole."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with _writing(path):
         try:
             with partial.open("wb") as file:
                 file.write(data)
@@ -32,10 +32,22 @@ def write_bytes(path: Path, data: bytes) -> None:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise StorageError(
-            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then try again."
-        ) from error
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Yields a draft that becomes `path` only once it is complete."""
+    if path.exists() and (path.is_file() or any(path.iterdir())):
+        raise StorageError(f"{path} exists. Give a new folder.")
+    path = path.absolute()
+    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    with _writing(path):
+        try:
+            draft.mkdir()
+            yield draft
+            draft.replace(path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def write_json(path: Path, form: str, content: Mapping[str, Any]) -> None:
@@ -58,6 +70,17 @@ def read_arrays(path: Path, form: str) -> tuple[Arrays, dict[str, Any]]:
     with _reading(path, form), safe_open(path, "numpy") as file:
         notes = _checked(json.loads((file.metadata() or {}).get("teduo-gym", "{}")), path, form)
         return {name: file.get_tensor(name) for name in file.keys()}, notes  # noqa: SIM118
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror}. Free some space or choose another place, then try again."
+        ) from error
 
 
 @contextmanager

@@ -1,23 +1,67 @@
-"""One way to spread independent jobs over processes."""
+"""One way to spread independent jobs: in this process, over several, or over a Ray cluster."""
 
 import multiprocessing
+import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.extras import require
+
+Workers = int | str
+"""A number of processes on this machine, or a Ray cluster's address, such as "auto"."""
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 @contextmanager
-def pool(workers: int) -> Iterator[Map]:
+def pool(workers: Workers) -> Iterator[Map]:
     """A `map` that keeps the order of its inputs, so results do not depend on `workers`."""
-    if workers <= 1:
+    if isinstance(workers, str):
+        yield _ray_map(workers)
+    elif workers <= 1:
         yield map
-        return
-    # Forking a process that has used torch's threads can hang, so workers are spawned.
-    executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
-    try:
-        yield executor.map
-    finally:
-        executor.shutdown(cancel_futures=True)
+    else:
+        # Forking a process that has used torch's threads can hang, so workers are spawned.
+        executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
+        try:
+            yield executor.map
+        finally:
+            executor.shutdown(cancel_futures=True)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _start_worker() -> None:
+    """One thread for each worker, and no worker outlives a parent that was killed."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _ray_map(address: str) -> Map:
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    ray = require("ray", "ray")
+    if not ray.is_initialized():
+        try:
+            ray.init(address, include_dashboard=False, logging_level="error")
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise ConfigError(
+                f"Cannot join a Ray cluster at {address!r}: {error} Start one, or leave --ray out."
+            ) from error
+    call = ray.remote(lambda function, job: function(job))
+
+    def ray_map(function: Callable[[Any], Any], jobs: Iterable[Any]) -> Iterator[Any]:
+        shared = ray.put(function)  # it may carry a whole dataset, which each node should fetch once
+        return map(ray.get, [call.remote(shared, job) for job in jobs])
+
+    return ray_map

@@ -32,7 +32,7 @@ _SAID = {n: _ROUNDED[min(_ROUNDED, key=lambda size: abs(size - n))] for n in ran
 WORDS = (
     *VERBS.values(),
     *_ROUNDED.values(),
-    *("holding", "facing", "target", "anchor", "key", "object", "wall", "lava", "goal"),
+    *("holding", "facing", "dropped", "target", "anchor", "key", "object", "wall", "lava", "goal"),
     *("door", "doorway", "locked", "outside", "to", "blocked", "jammed", "last", "seen", "old"),
     *("ahead", "behind", "left", "right", "here", "threshold"),
 )
@@ -45,13 +45,17 @@ class Visits:
     def __init__(self) -> None:
         self._legs: dict[tuple[object, ...], dict[int, int]] = {}
         self._clock = 0
+        self._fetched: object = None  # the errand whose target has been in hand
+        self.has_fetched = False
         self.rooms: dict[int, int] = {}  # room -> when the agent was last there, on this leg
 
     def note(self, marked: State, errand: object) -> int:
         """Record the agent's room, and return it."""
         locks = marked.grid[is_lock(marked.grid)].tolist()
         with_key = kind(marked.hand) == KEY and color(marked.hand) in map(color, locks)
-        self.rooms = self._legs.setdefault((errand, marked.hand & TARGET, with_key, len(locks)), {})
+        self._fetched = errand if marked.hand & TARGET else self._fetched
+        self.has_fetched = self._fetched == errand
+        self.rooms = self._legs.setdefault((errand, self.has_fetched, with_key, len(locks)), {})
         room = find_rooms(marked.grid).room_of(marked)
         self._clock = self.rooms[room] = self._clock + 1
         return room
@@ -59,12 +63,13 @@ class Visits:
 
 def describe_scene(marked: State, fact: Fact, visits: Visits) -> str:
     """The compact description of a state that `Progress` has marked."""
-    return " ".join([VERBS[fact], *_Scene(marked, visits.rooms).words()])
+    return " ".join([VERBS[fact], *_Scene(marked, visits).words()])
 
 
 def narrow_marks(marked: State) -> State:
     """Where the description picks one target or anchor in this room, unmark all others of its sort."""
-    scene, grid = _Scene(marked, {}), marked.grid
+    scene = _Scene(marked, Visits())
+    grid = scene.state.grid
     for sought in scene.sought:
         if len(sought.tiles) > 1 and sought.word != "key" and scene.room in scene.rooms.at(sought.shown):
             mark = np.uint16(TARGET if sought.word == "target" else ANCHOR)
@@ -83,8 +88,10 @@ class _Sought:
 
 
 class _Scene:
-    def __init__(self, state: State, visited: dict[int, int]) -> None:
-        self.state, self.visited = state, visited
+    def __init__(self, state: State, visits: Visits) -> None:
+        if state.hand & TARGET:  # one target is enough, so any others are mere objects
+            state = replace(state, grid=state.grid & ~np.uint16(TARGET))
+        self.state, self.visited, self.has_fetched = state, visits.rooms, visits.has_fetched
         self.rooms = find_rooms(state.grid)
         self.room = self.rooms.room_of(state)
         self.exits = self.rooms.exits[self.room]
@@ -101,6 +108,7 @@ class _Scene:
                 words += [verb, *noun]
         words += ["threshold"] if (state.x, state.y) in self.exits else self._sides()
         for sought in self.sought:
+            words += ["dropped"] * (sought.word == "target" and self.has_fetched)
             words += [sought.word, *self._position(sought.shown), *self._condition(sought.shown)]
         for door in self._doors():
             words += self._door(door)

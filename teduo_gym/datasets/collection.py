@@ -34,7 +34,7 @@ def collect(
     *,
     mix: Mapping[str, float] | None = None,
     seed: int = 0,
-    workers: int = 1,
+    workers: parallel.Workers = 1,
     progress: bool = False,
 ) -> Transitions:
     """Exactly `transitions` steps in the env's training layouts.

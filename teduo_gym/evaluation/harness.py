@@ -41,18 +41,19 @@ def evaluate(
     max_steps: int = 500,
     seed: int = 0,
     env_kwargs: Mapping[str, Any] | None = None,
-    workers: int = 1,
+    workers: parallel.Workers = 1,
     progress: bool | str = False,
 ) -> Report:
     """Score a policy, a function `(obs, goal) -> action`, anything that `load` takes, or "bot".
 
     Each pairing of `layouts` and `goals` is a cell of `episodes` episodes, spread evenly over the kinds of
     goal. An env with goal lists defaults to train and test of both; any other to test layouts and its own
-    missions. A `GoalError` counts as a failure. `workers` needs the policy as a name or a folder.
+    missions. A `GoalError` counts as a failure. `workers`, a count or a Ray address, needs the policy
+    as a name or a folder.
     """
-    if min(episodes, max_steps, workers) < 1 or seed < 0:
-        raise ConfigError("episodes, max_steps and workers must be at least 1, and seed at least 0.")
-    if workers > 1 and not isinstance(policy, str | Path):
+    if min(episodes, max_steps) < 1 or seed < 0:
+        raise ConfigError("episodes and max_steps must be at least 1, and seed at least 0.")
+    if workers != 1 and not isinstance(policy, str | Path):
         raise ConfigError("Each worker loads the policy itself. Pass its name or folder, or use workers=1.")
     spec = find_spec(env, **(env_kwargs or {}))
     trials = _trials(split_of(make_env(spec)), layouts, goals, episodes, seed)

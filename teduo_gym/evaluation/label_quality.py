@@ -32,12 +32,9 @@ def label_quality(
     env = make_env(spec)
     level: Any = env.unwrapped
     listed = {task.text: task for task in split_of(env).goals.get("train", ())}
-    known = {text: listed.get(text) or tasks.Task.of(text) for text in labels.goals}
+    known = {text: listed.get(text) or tasks.Task.of(text) for text in labels.simple}
     instrs = {
         text: tasks.parse(task.meaning) for text, task in known.items() if task.kind in tasks.KINDS.values()
-    }
-    instrs = {
-        text: instr for text, instr in instrs.items() if not any(o.loc for o in tasks.objects_of(instr))
     }
     if not Bot.can_run(level) or split_of(env).success:
         return []
@@ -53,7 +50,7 @@ def label_quality(
     steps, counts = Steps.of(data), defaultdict[str, Counter[str]](Counter)
     replayed = np.repeat((data.shapes[data.layouts] == (level.width, level.height)).all(axis=1), data.lengths)
     for text in instrs:
-        labelled = labels.rewards(steps, labels.goals[text][0]) & replayed
+        labelled = labels.rewards(steps, labels.simple[text]) & replayed
         right = int(labelled[truth[text]].sum())
         counts[known[text].kind].update(
             goals=1, true=len(truth[text]), labelled=int(labelled.sum()), right=right

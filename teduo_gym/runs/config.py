@@ -25,14 +25,14 @@ def resolve(options: RunOptions) -> Config:
     finetuning = PAPER if options.preset == "paper" else Finetuning()
     finetuning = replace(
         finetuning,
-        model=_model(options.model or finetuning.model),
+        model=_located(options.model or finetuning.model),
         layers=finetuning.layers if options.layers is None else options.layers or None,
         rounds=QUICK_ROUNDS if options.quick else finetuning.rounds,
     )
     return {
         "collect": {
             "env": list(options.env),
-            "dataset": options.dataset,
+            "dataset": options.dataset and _located(options.dataset),
             "transitions": options.transitions or (None if options.dataset else size["transitions"]),
             "explore": options.explore,
             "random": options.random,
@@ -40,7 +40,7 @@ def resolve(options: RunOptions) -> Config:
         },
         "label": {
             "goals": read_goal_file(options.goals) if options.goals else None,
-            "reader": _model(options.reader or options.model or DEFAULT_READER),
+            "reader": _located(options.reader or options.model or DEFAULT_READER),
             "label_budget": options.label_budget,
         },
         "solve": {"solver": options.solver},
@@ -65,10 +65,10 @@ def continued(stored: Config, options: RunOptions) -> Config:
     }
 
 
-def _model(name: str) -> str:
-    """A folder is kept as an absolute path, so that the agent loads from anywhere."""
-    folder = Path(name).expanduser()
-    return str(folder.resolve()) if folder.is_dir() else name
+def _located(name: str) -> str:
+    """A local path is kept as an absolute one, so that the run resumes and loads from anywhere."""
+    path = Path(name).expanduser()
+    return str(path.resolve()) if path.exists() else name
 
 
 def _check(options: RunOptions) -> None:

@@ -45,6 +45,8 @@ def read_goals(reader: GoalReader, goals: Mapping[str, int | None]) -> dict[str,
             faults.append(f"  line {line}: {error}" if line else f"  {error}")
     if faults:
         more = [f"  and {len(faults) - SHOWN} more"] if len(faults) > SHOWN else []
-        head = f"{len(faults)} of {len(goals)} training goals cannot be read. Give --goals a file without them, or with them reworded:"
+        head = (
+            f"{len(faults)} of {len(goals)} goals cannot be read. Reword them, or leave them out of --goals:"
+        )
         raise GoalError("\n".join([head, *faults[:SHOWN], *more]))
     return read

@@ -12,9 +12,9 @@ class RunOptions:
     quick: bool = False
     """A first look in about two minutes: less data, training and evaluation."""
     env: tuple[str, ...] = ("Teduo/Synth-v0",)
-    """One or more MiniGrid ids, or module:Id-v0. Data come from all equally; the first is evaluated."""
+    """One or more MiniGrid ids, or module:Id-v0. Each mention gets an equal share; the first is evaluated."""
     dataset: str | None = None
-    """Learn from these transitions instead of collecting any."""
+    """Learn from these transitions instead of collecting: our file, a Minari id or folder, or an .npz."""
     goals: Path | None = None
     """A text file with one training goal on each line. Default: the env's list, or its missions."""
     transitions: int | None = None
@@ -42,6 +42,8 @@ class RunOptions:
     seed: int = 0
     workers: int | None = None
     """Processes for collection and the reference rows. No result depends on it. Default: one a core, up to 8."""
+    ray: str | None = None
+    """Collect, solve and evaluate on the Ray cluster at this address, such as "auto"."""
 
     @property
     def folder(self) -> Path:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import logging
-import os
 import time
+from collections import Counter
 from dataclasses import fields
 from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
 
 from tqdm.auto import tqdm
 
@@ -18,10 +20,12 @@ from teduo_gym.agents.teduo.settings import Finetuning
 from teduo_gym.agents.teduo.starts import NothingToLearn, Starts, by_kind
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.tabular import Paths, TabularTeacher
-from teduo_gym.core import files
+from teduo_gym.agents.teduo.team import Team
+from teduo_gym.core import files, parallel
+from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.goals import Goal
 from teduo_gym.core.transitions import Transitions
-from teduo_gym.datasets import collect
+from teduo_gym.datasets import collect, open_dataset
 from teduo_gym.envs.registry import find_spec, training_goals
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.config import Config, continued, resolve
@@ -37,17 +41,24 @@ TABULAR_PATHS = 30_000
 
 def run(options: RunOptions, until: str | None = None, progress: bool = True) -> RunFolder:
     """Do whatever is missing, up to the stage `until`. Given a stage, the run's stored options are kept."""
-    folder, config = RunFolder(options.folder), resolve(options)
+    folder, config, team = RunFolder(options.folder), resolve(options), Team.join()
+    workers = options.ray or options.workers or min(parallel.cores(), 8)
+    if not team.leads:  # it has nothing to do but its share of the fine-tuning, if it comes to that
+        if shared := team.agree():
+            _Stages(folder, shared, team, workers, progress=False).train()
+        return folder
     for env_id in options.env:
         find_spec(env_id)
     with folder.claimed():
         if until and (stored := folder.stored_config()):
             config = continued(stored, options)
         folder.adopt(config)
-        stages = _Stages(folder, config, options.workers or min(len(_cores()), 8), progress)
-        missing = [
-            stage for stage in STAGES[: STAGES.index(until or STAGES[-1]) + 1] if not folder.is_done(stage)
-        ]
+        stages = _Stages(folder, config, team, workers, progress)
+        if options.dataset and folder.is_done("collect"):
+            stages.check_source()
+        missing = [s for s in STAGES[: STAGES.index(until or STAGES[-1]) + 1] if not folder.is_done(s)]
+        if "finetune" not in missing:
+            team.agree(None)
         if "label" in missing:
             log.info(
                 "Read %d training goals.", len(stages.goals)
@@ -59,29 +70,43 @@ def run(options: RunOptions, until: str | None = None, progress: bool = True) ->
     return folder
 
 
-def _cores() -> set[int]:
-    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set(range(os.cpu_count() or 1))
-
-
 class _Stages:
-    def __init__(self, folder: RunFolder, config: Config, workers: int, progress: bool) -> None:
-        self.folder, self.config, self.workers, self.progress = folder, config, workers, progress
+    def __init__(
+        self, folder: RunFolder, config: Config, team: Team, workers: parallel.Workers, progress: bool
+    ) -> None:
+        self.folder, self.config, self.team, self.workers, self.progress = (
+            folder,
+            config,
+            team,
+            workers,
+            progress,
+        )
         self.seed = config["collect"]["seed"]
+
+    def check_source(self) -> None:
+        source = self.config["collect"]["dataset"]
+        if Path(source).exists() and self._imported().digest() != self.data.digest():
+            raise ConfigError(
+                f"{source} has changed since {self.folder.root} was begun. Give --out a new folder."
+            )
+
+    def _imported(self) -> Transitions:
+        data = open_dataset(self.config["collect"]["dataset"])
+        return data.head(self.config["collect"]["transitions"] or len(data))
 
     def collect(self) -> None:
         settings = self.config["collect"]
         if settings["dataset"]:
-            data = Transitions.load(settings["dataset"])
-            data = data.head(settings["transitions"] or len(data))
+            data = self._imported()
         else:
             shares = {name: settings[name] for name in ("explore", "random")}
             mix = {"bot": max(1 - sum(shares.values()), 0), **shares}
             envs, total = settings["env"], settings["transitions"]
-            counts = [len(range(number, total, len(envs))) for number in range(len(envs))]
+            counts = Counter[str]()
+            for number, env in enumerate(envs):
+                counts[env] += len(range(number, total, len(envs)))
             gather = partial(collect, mix=mix, seed=self.seed, workers=self.workers, progress=self.progress)
-            data = Transitions.join(
-                gather(env, count) for env, count in zip(envs, counts, strict=True) if count
-            )
+            data = Transitions.join(gather(env, count) for env, count in counts.items() if count)
         data.save(self.folder.data)
 
     def label(self) -> None:
@@ -99,14 +124,24 @@ class _Stages:
 
     def solve(self) -> None:
         if self.config["solve"]["solver"] == "tabular":
-            track = partial(tqdm, desc="solve", disable=not self.progress)
-            Paths.solve(self.data, self.labels, TABULAR_PATHS, self.seed, track).save(self.folder.paths)
+            Paths.solve(self.data, self.labels, TABULAR_PATHS, self.seed, self.workers, self.progress).save(
+                self.folder.paths
+            )
         Planner(self.reader, self.dynamics).save(self.folder.planner)
 
     def finetune(self) -> None:
-        from teduo_gym.agents.teduo.finetune import Teacher, finetune
         from teduo_gym.agents.teduo.policy import TeduoPolicy
         from teduo_gym.agents.teduo.student import Student
+
+        folder = self.folder
+        self.team.agree(self.config)
+        files.write_json(folder.training, "training", self.train())
+        TeduoPolicy(self.reader, Student.load(folder.best), self.dynamics).save(folder.agent)
+        folder.checkpoint.unlink()
+        folder.best.unlink()
+
+    def train(self) -> dict[str, Any]:
+        from teduo_gym.agents.teduo.finetune import Teacher, finetune
 
         folder, stored = self.folder, self.config["finetune"]
         examples = stored["examples"] or stored["examples_per_kind"] * len(by_kind(self.labels.clauses))
@@ -118,11 +153,10 @@ class _Stages:
             teacher = TabularTeacher(self.data, self.labels, Paths.load(folder.paths), settings.prompt)
         else:
             teacher = ModelTeacher(self.dynamics, Starts(self.data, self.labels.clauses), settings.prompt)
-        history = finetune(teacher, settings, folder.best, folder.checkpoint, self.seed, self.progress)
-        files.write_json(folder.training, "training", {"examples": examples, **history})
-        TeduoPolicy(self.reader, Student.load(folder.best), self.dynamics).save(folder.agent)
-        folder.checkpoint.unlink()
-        folder.best.unlink()
+        history = finetune(
+            teacher, settings, folder.best, folder.checkpoint, self.team, self.seed, self.progress
+        )
+        return {"examples": examples, **history}
 
     def evaluate(self) -> None:
         write_results(self.folder, self.config, self.reader, self.workers, self.progress)
@@ -149,7 +183,9 @@ class _Stages:
     @cached_property
     def goals(self) -> dict[str, Goal]:
         texts = self.config["label"]["goals"] or dict.fromkeys(
-            goal for env_id in self.config["collect"]["env"] for goal in training_goals(find_spec(env_id))
+            goal
+            for env_id in dict.fromkeys(self.config["collect"]["env"])
+            for goal in training_goals(find_spec(env_id))
         )
         self.reader.warm()
         try:

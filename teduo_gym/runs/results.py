@@ -5,6 +5,7 @@ from typing import Any
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.planner import Planner
 from teduo_gym.core import files
+from teduo_gym.core.parallel import Workers
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.envs.bot import Bot
 from teduo_gym.envs.registry import find_spec, make_env, split_of
@@ -22,7 +23,7 @@ Brackets hold 95% intervals. A failure's length is the step limit, and an invali
 
 
 def write_results(
-    folder: RunFolder, config: Config, reader: GoalReader, workers: int, progress: bool
+    folder: RunFolder, config: Config, reader: GoalReader, workers: Workers, progress: bool
 ) -> None:
     from teduo_gym.agents.teduo.policy import TeduoPolicy
 
@@ -32,6 +33,8 @@ def write_results(
     agent, planner = TeduoPolicy.load(folder.agent), Planner.load(folder.planner)
     agent.reader = planner.reader = reader  # one copy of the model in memory, and each word is asked once
     policies: dict[str, Any] = {"teduo": agent, "planner": planner, "random": "random"}
+    if isinstance(workers, str):  # a cluster's nodes load the agents for themselves
+        policies |= {"teduo": str(folder.agent.resolve()), "planner": str(folder.planner.resolve())}
     if Bot.can_run(env.unwrapped) and not split_of(env).success:
         policies["bot"] = "bot"
 

@@ -17,6 +17,18 @@ from teduo_gym.core.state import MAX_GOAL_BYTES, check_grid_size, encode_goal
 _NOTHING = tuple(cells.unpack(cells.EMPTY))
 
 
+def observation_space(width: int, height: int) -> spaces.Dict:
+    check_grid_size(width, height)
+    largest = np.array(cells.LARGEST, np.uint8)  # below 255, or SB3 would take the grid for a photo
+    return spaces.Dict(
+        grid=spaces.Box(0, np.tile(largest, (width, height, 1)), dtype=np.uint8),
+        position=spaces.Box(0, np.array([width - 1, height - 1]), dtype=np.int64),
+        direction=spaces.Discrete(4),
+        carrying=spaces.Box(0, largest, dtype=np.uint8),
+        mission=spaces.Box(0, 255, (MAX_GOAL_BYTES,), np.uint8),
+    )
+
+
 class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Any MiniGrid env, seen whole, as a flat dict of numeric arrays.
 
@@ -35,16 +47,7 @@ class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if not isinstance(env.unwrapped, MiniGridEnv):
             raise ObservationError(f"{env.unwrapped} is not a MiniGrid env. Pass a MiniGridEnv subclass.")
         self._level: Any = env.unwrapped
-        width, height = self._level.width, self._level.height
-        check_grid_size(width, height)
-        largest = np.array(cells.LARGEST, np.uint8)  # below 255, or SB3 would take the grid for a photo
-        self.observation_space = spaces.Dict(
-            grid=spaces.Box(0, np.tile(largest, (width, height, 1)), dtype=np.uint8),
-            position=spaces.Box(0, np.array([width - 1, height - 1]), dtype=np.int64),
-            direction=spaces.Discrete(4),
-            carrying=spaces.Box(0, largest, dtype=np.uint8),
-            mission=spaces.Box(0, 255, (MAX_GOAL_BYTES,), np.uint8),
-        )
+        self.observation_space = observation_space(self._level.width, self._level.height)
         self._encoder = _GridEncoder()
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:

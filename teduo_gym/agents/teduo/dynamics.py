@@ -62,6 +62,7 @@ class Dynamics:
 
     @classmethod
     def learn(cls, steps: Steps) -> Dynamics:
+        steps, repeats = steps.distinct()
         moved = steps.next_pose.astype(np.int64) - steps.pose
         dx, dy = np.array(HEADINGS)[steps.pose[:, 2]].T
         move = moved[:, 0] * dx + moved[:, 1] * dy, moved[:, 1] * dx - moved[:, 0] * dy, moved[:, 2] % 4
@@ -70,9 +71,9 @@ class Dynamics:
         )
         _, first, which = np.unique(columns.view("V16").ravel(), return_index=True, return_inverse=True)
         return cls(
-            np.column_stack([columns[first], np.bincount(which, steps.ended), np.bincount(which)]).astype(
-                np.int64
-            )
+            np.column_stack(
+                [columns[first], np.bincount(which, repeats * steps.ended), np.bincount(which, repeats)]
+            ).astype(np.int64)
         )
 
     def effect(self, action: int, front: int, hand: int) -> Effect | None:

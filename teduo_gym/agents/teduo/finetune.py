@@ -13,6 +13,7 @@ from teduo_gym.agents.teduo.optimizer import Optimizer
 from teduo_gym.agents.teduo.pilot import Answer, Example
 from teduo_gym.agents.teduo.settings import Finetuning
 from teduo_gym.agents.teduo.student import Student
+from teduo_gym.agents.teduo.team import Team
 from teduo_gym.core import files
 from teduo_gym.language.devices import best_device, best_dtype
 
@@ -30,6 +31,7 @@ def finetune(
     settings: Finetuning,
     best: Path,
     checkpoint: Path,
+    team: Team,
     seed: int = 0,
     progress: bool = False,
 ) -> dict[str, Any]:
@@ -39,21 +41,26 @@ def finetune(
     """
     torch.manual_seed(seed)
     student = Student(settings, best_dtype(best_device()))
-    optimizer = Optimizer(student.trained())
-    history: dict[str, Any] = {"validation_losses": [], "seconds": 0.0, "threads": torch.get_num_threads()}
+    optimizer = Optimizer(student.trained(), team)
+    history: dict[str, Any] = {
+        "validation_losses": [],
+        "seconds": 0.0,
+        "threads": torch.get_num_threads(),
+        "processes": team.size,
+    }
     if checkpoint.exists():
         state, history = files.read_arrays(checkpoint, "checkpoint")
         optimizer.restore(state)
     losses, start = history["validation_losses"], time.perf_counter() - history["seconds"]
     validation = teacher.examples(settings.validation_examples, np.random.default_rng([seed, 0]))
 
-    size = max(settings.examples // settings.rounds, 1)
+    size = max(settings.examples // (settings.rounds * team.size), 1)  # each process draws its own share
     seen = size * settings.epochs
     bar = tqdm(
         desc="finetune", total=seen * settings.rounds, initial=seen * len(losses), disable=not progress
     )
     for number in range(len(losses), settings.rounds):
-        rng = np.random.default_rng([seed, 1, number])
+        rng = np.random.default_rng([seed, 1 + team.rank, number])
         torch.manual_seed(int(rng.integers(2**31)))
         own = int(size * settings.student_share) if number >= TEACHER_ONLY * settings.rounds else 0
         examples = teacher.examples(size - own, rng)
@@ -72,10 +79,11 @@ def finetune(
             bar.update(len(batch))
 
         losses.append(_validate(student, validation))
-        if losses[-1] == min(losses):
+        if team.leads and losses[-1] == min(losses):
             student.save(best)
         history["seconds"] = time.perf_counter() - start
-        files.write_arrays(checkpoint, "checkpoint", optimizer.state(), history)
+        if team.leads:
+            files.write_arrays(checkpoint, "checkpoint", optimizer.state(), history)
         bar.set_postfix(validation_loss=f"{losses[-1]:.3f}")
     bar.close()
     return history

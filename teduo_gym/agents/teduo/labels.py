@@ -37,6 +37,7 @@ def judge_by_meaning(clause: Clause, descriptions: Sequence[Fact]) -> list[bool]
 class Labels:
     clauses: list[Clause]
     goals: dict[str, list[int]]  # each goal's text -> its clauses
+    simple: dict[str, int]  # the goals that are exactly one of these clauses
     verdicts: NDArray[np.bool_]  # (clauses, DESCRIPTIONS)
     successes: NDArray[np.int64]  # (clauses,) how many transitions fulfil each
 
@@ -49,7 +50,11 @@ class Labels:
         return [text for text, clauses in self.goals.items() if not self.successes[clauses].all()]
 
     def save(self, path: Path) -> None:
-        notes = {"clauses": [asdict(clause) for clause in self.clauses], "goals": self.goals}
+        notes = {
+            "clauses": [asdict(clause) for clause in self.clauses],
+            "goals": self.goals,
+            "simple": self.simple,
+        }
         files.write_arrays(path, "labels", {"verdicts": self.verdicts, "successes": self.successes}, notes)
 
     @classmethod
@@ -59,7 +64,7 @@ class Labels:
             Clause(Fact(c["fact"]), *map(_thing, filter(None, (c["target"], c["anchor"]))))
             for c in notes["clauses"]
         ]
-        return cls(clauses, notes["goals"], **arrays)
+        return cls(clauses, notes["goals"], notes["simple"], **arrays)
 
 
 def label(
@@ -67,17 +72,23 @@ def label(
 ) -> Labels:
     """Label every transition for every clause of the goals, which are given with their texts."""
     numbers: dict[Clause, int] = {}
-    parts = {
-        text: [numbers.setdefault(_without_places(clause), len(numbers)) for clause in goal.clauses]
-        for text, goal in goals
-    }
-    verdicts, successes = np.zeros((len(numbers), DESCRIPTIONS), bool), np.zeros(len(numbers), np.int64)
-    for clause, number in numbers.items():
-        counts = np.bincount(describe_steps(steps, clause), minlength=DESCRIPTIONS)
-        seen = np.flatnonzero(counts)
-        verdicts[number, seen] = _verdicts(clause, seen.tolist(), judge, budget)
-        successes[number] = counts @ verdicts[number]
-    return Labels(list(numbers), parts, verdicts, successes)
+    parts, simple = {}, {}
+    distinct, repeats = steps.distinct()
+    verdicts, successes = [], []
+    for text, goal in goals:
+        clauses = tuple(map(_without_places, goal.clauses))
+        for clause in clauses:
+            if clause not in numbers:
+                numbers[clause] = len(numbers)
+                counts = np.bincount(describe_steps(distinct, clause), repeats, DESCRIPTIONS)
+                seen, verdict = np.flatnonzero(counts), np.zeros(DESCRIPTIONS, bool)
+                verdict[seen] = _verdicts(clause, seen.tolist(), judge, budget)
+                verdicts.append(verdict)
+                successes.append(counts @ verdict)
+        parts[text] = [numbers[clause] for clause in clauses]
+        if goal.clauses == clauses[:1]:
+            simple[text] = parts[text][0]
+    return Labels(list(numbers), parts, simple, np.array(verdicts), np.array(successes, np.int64))
 
 
 def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint8]:

@@ -3,19 +3,20 @@
 import torch
 from torch import Tensor, nn
 
+from teduo_gym.agents.teduo.team import Team
 from teduo_gym.core import files
 
-MOMENTUM, DECAY = 0.9, 0.99
+MOMENTUM, DECAY, WEIGHT_DECAY = 0.9, 0.99, 0.05
 
 
 class Optimizer:
     """Keeps float32 copies of the weights, so the model itself can compute in bfloat16."""
 
-    def __init__(self, weights: dict[str, nn.Parameter]) -> None:
+    def __init__(self, weights: dict[str, nn.Parameter], team: Team) -> None:
         groups: dict[str, list[nn.Parameter]] = {}
         for name, weight in weights.items():  # matrices of one shape are updated as one stack
             groups.setdefault(f"lora{tuple(weight.shape)}" if "lora_" in name else name, []).append(weight)
-        self._groups = groups
+        self._groups, self._team = groups, team
         self._state = {"steps": torch.zeros(())}
         for name, group in groups.items():
             exact = torch.stack([weight.detach().float() for weight in group])
@@ -25,12 +26,16 @@ class Optimizer:
     def step(self, rate: float, max_norm: float) -> None:
         state = self._state
         state["steps"] += 1
-        grads = {name: torch.stack([w.grad for w in group]).float() for name, group in self._groups.items()}
+        grads = {
+            name: self._team.average(torch.stack([w.grad for w in group]).float())
+            for name, group in self._groups.items()
+        }
         norm = torch.stack([grad.norm() for grad in grads.values()]).norm().item()
         for name, grad in grads.items():
             grad *= min(1.0, max_norm / (norm + 1e-6))
             mean = state[f"{name}.mean"].lerp_(grad, 1 - MOMENTUM)
             if name.startswith("lora"):
+                state[name] *= 1 - rate * WEIGHT_DECAY
                 update = _orthogonal(grad.lerp_(mean, MOMENTUM).to(self._groups[name][0].dtype))
             else:
                 square = state[f"{name}.square"].lerp_(grad * grad, 1 - DECAY)

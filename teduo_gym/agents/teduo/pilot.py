@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from teduo_gym.core.cells import ACTIONS, ANCHOR, DONE, DOOR, EMPTY, OPEN, TARGET, kind, status
-from teduo_gym.core.goals import Clause, Goal
+from teduo_gym.core.goals import Goal
 from teduo_gym.core.listing import list_state
 from teduo_gym.core.progress import Progress
 from teduo_gym.core.rooms import find_rooms

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import groupby
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from teduo_gym.agents.teduo.pilot import Answer, Example, Pilot, PromptStyle, fi
 from teduo_gym.agents.teduo.search import Search
 from teduo_gym.agents.teduo.starts import NothingToLearn, Starts
 from teduo_gym.core.cells import MARKS
+from teduo_gym.core.facts import Fact
 from teduo_gym.core.goals import Goal
 from teduo_gym.core.scene import narrow_marks
 from teduo_gym.core.state import State
@@ -20,7 +22,9 @@ from teduo_gym.core.state import State
 SEARCH_STATES = 30_000
 MAX_QUESTIONS = 40  # in one imagined episode
 AT_ONCE = 96
-EASY_ONES_KEPT = 0.4  # of the examples that the student already gets right
+EASY_ONES_KEPT = (
+    0.4  # of the episodes with nothing in the way, and of the examples that the student gets right
+)
 SHORT_PLAN_SHARE = 0.015
 
 
@@ -66,7 +70,7 @@ class ModelTeacher:
     def _begin(self, rng: np.random.Generator) -> _Rollout:
         for clause, state in self._starts.draw(rng):
             rollout = _Rollout(Pilot(Goal(((clause,),)), state, self._style))
-            if self._can_solve(rollout):
+            if self._can_solve(rollout) and (self._is_hard(rollout) or rng.random() < EASY_ONES_KEPT):
                 return rollout
         raise NothingToLearn
 
@@ -77,6 +81,12 @@ class ModelTeacher:
         if not rollout.best or aim != rollout.aim:
             rollout.best, rollout.aim = self._search.plan(marked, rollout.pilot.progress.clause.fact), aim
         return rollout.best is not None
+
+    def _is_hard(self, rollout: _Rollout) -> bool:
+        """Whether the best plan has to take up something that the goal does not name, or to free the hands."""
+        start, fact = rollout.pilot.progress.state, rollout.pilot.progress.clause.fact
+        hands = [start.hand, *(state.hand for _, state in self._imagine(start, rollout.best or []))]
+        return len(list(groupby(hands))) - 1 > {Fact.PICKED_UP: 1, Fact.DROPPED_BESIDE: 2}.get(fact, 0)
 
     def _correct_plan(self, rollout: _Rollout) -> str:
         state = rollout.pilot.progress.state

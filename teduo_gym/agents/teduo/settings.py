@@ -21,7 +21,7 @@ class Finetuning:
     student_share: float = 0.4
     """The share of later rounds' examples drawn from where the student itself goes."""
     validation_examples: int = 600
-    batch_size: int = 16
+    batch_size: int = 24
     learning_rate: float = 3e-3
     warmup: float = 0.02
     max_grad_norm: float = 1.0

@@ -59,6 +59,14 @@ class Steps(NamedTuple):
             replaced,
         )
 
+    def distinct(self) -> tuple[Steps, NDArray[np.int64]]:
+        """One row for each distinct step, wherever in the data it lies, and how often each occurs."""
+        keys = np.zeros(len(self.action), np.uint64)
+        for column in (*self[:6], *self.around.T, *self.pose.T, *self.next_pose.T, self.action, self.ended):
+            keys = (keys ^ keys >> 29 ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
+        _, rows, repeats = np.unique(keys, return_index=True, return_counts=True)
+        return Steps._make([*(column[rows] for column in self[:-1]), self.replaced]), repeats
+
 
 @njit(cache=True)
 def cell_at(grid: Cells, x: int, y: int) -> int:

@@ -37,7 +37,9 @@ class Student(nn.Module):
         self.settings = settings
         depth = {"num_hidden_layers": settings.layers} if settings.layers else {}
         attention = "eager" if settings.prompt == "compact" else None  # a third quicker on short prompts
-        self.tokenizer, model = load_causal(settings.model, dtype=dtype, attn_implementation=attention, **depth)
+        self.tokenizer, model = load_causal(
+            settings.model, dtype=dtype, attn_implementation=attention, **depth
+        )
         self.plan_ids = [self._encode([f" {word}"])[0][0] for word in PLAN_WORDS]
         if len(set(self.plan_ids)) < len(PLAN_WORDS):
             raise ModelError(

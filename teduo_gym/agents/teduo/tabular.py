@@ -2,22 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from tqdm.auto import tqdm
 
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
 from teduo_gym.agents.teduo.pilot import Answer, Example, Pilot, PromptStyle, first_leg, read_plan, write_plan
 from teduo_gym.agents.teduo.starts import NothingToLearn, by_kind
 from teduo_gym.agents.teduo.steps import Steps
-from teduo_gym.core import files
+from teduo_gym.core import files, parallel
 from teduo_gym.core.goals import Goal
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
+
+JOB_GOALS = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,22 +40,20 @@ class Paths:
         labels: Labels,
         count: int,
         seed: int,
-        track: Callable[[list], Iterable] = iter,
+        workers: parallel.Workers = 1,
+        progress: bool = False,
     ) -> Paths:
-        """About `count` paths. `track` wraps the list of goals, for a progress bar."""
-        steps = Steps.of(data)
+        """About `count` paths, from one Q-table for each clause that the data reach."""
         numbers = {clause: n for n, clause in enumerate(labels.clauses) if labels.successes[n]}
         groups = by_kind(list(numbers))
+        quotas = [(numbers[c], 1 + count // (len(groups) * len(group))) for group in groups for c in group]
+        jobs = [quotas[at : at + JOB_GOALS] for at in range(0, len(quotas), JOB_GOALS)]
         owners, paths = [], []
-        for clause, share in track(
-            [(clause, len(groups) * len(group)) for group in groups for clause in group]
-        ):
-            mdp = AbstractMDP.of(
-                state_keys(data, steps, clause), steps, labels.rewards(steps, numbers[clause])
-            )
-            found = mdp.paths(1 + count // share, np.random.default_rng([seed, numbers[clause]]))
-            owners += [numbers[clause]] * len(found)
-            paths += found
+        with parallel.pool(workers) as run:
+            solved = chain.from_iterable(run(partial(_solve, data, labels, seed), jobs))
+            for number, found in tqdm(solved, "solve", len(quotas), disable=not progress):
+                owners += [number] * len(found)
+                paths += found
         if not paths:
             raise NothingToLearn
         return cls(np.array(owners), np.cumsum([0, *map(len, paths)]), np.concatenate(paths, dtype=np.int32))
@@ -61,6 +64,18 @@ class Paths:
     @classmethod
     def load(cls, path: Path) -> Paths:
         return cls(**files.read_arrays(path, "paths")[0])
+
+
+def _solve(
+    data: Transitions, labels: Labels, seed: int, quotas: list[tuple[int, int]]
+) -> list[tuple[int, list[list[int]]]]:
+    steps, solved = Steps.of(data), []
+    for number, quota in quotas:
+        mdp = AbstractMDP.of(
+            state_keys(data, steps, labels.clauses[number]), steps, labels.rewards(steps, number)
+        )
+        solved.append((number, mdp.paths(quota, np.random.default_rng([seed, number]))))
+    return solved
 
 
 class TabularTeacher:

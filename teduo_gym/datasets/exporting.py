@@ -1,0 +1,91 @@
+"""Labelled, goal-conditioned episodes for other libraries: Minari and d3rlpy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from teduo_gym.core import cells, files
+from teduo_gym.core.extras import require
+from teduo_gym.core.state import OUTSIDE
+from teduo_gym.core.transitions import Trajectory
+from teduo_gym.wrappers.full import observation_space
+
+
+@dataclass(frozen=True)
+class LabelledEpisode:
+    """Its last step earns 1 if `success`; no other step earns anything."""
+
+    goal: str
+    trajectory: Trajectory  # terminated by a success or a fatal step; otherwise it timed out
+    success: bool
+
+    def observations(self, shape: Sequence[int]) -> dict[str, np.ndarray]:
+        """T + 1 stacked observations. A grid smaller than `shape` is padded with wall."""
+        padding = [
+            (0, side - own) for side, own in zip(shape, self.trajectory.states[0].grid.shape, strict=True)
+        ]
+        rows = [
+            replace(state, grid=np.pad(state.grid, padding, constant_values=OUTSIDE)).observation(self.goal)
+            for state in self.trajectory.states
+        ]
+        return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+
+    def at_end(self, value: bool) -> np.ndarray:
+        return np.append(np.zeros(len(self.trajectory.actions) - 1, bool), value)
+
+
+def to_minari(
+    episodes: Sequence[LabelledEpisode], folder: str | Path, dataset_id: str = "teduo/labelled-v0"
+) -> None:
+    """Write a new folder, which `minari.MinariDataset(folder / "data")` opens without this package."""
+    minari, shape = require("minari", "minari"), _largest(episodes)
+    with files.new_folder(Path(folder)) as draft:
+        storage = minari.dataset.minari_storage.MinariStorage.new(
+            draft / "data",
+            observation_space(*shape),
+            spaces.Discrete(len(cells.ACTIONS)),
+            jpeg_encoding=False,
+        )
+        storage.update_metadata({"dataset_id": dataset_id, "minari_version": minari.__version__})
+        storage.update_episodes(
+            minari.data_collector.EpisodeBuffer(
+                observations=episode.observations(shape),
+                actions=np.array(episode.trajectory.actions, np.int64),
+                rewards=episode.at_end(episode.success).astype(float),
+                terminations=episode.at_end(episode.trajectory.terminated),
+                truncations=episode.at_end(not episode.trajectory.terminated),
+            )
+            for episode in episodes
+        )
+
+
+def to_d3rlpy(episodes: Sequence[LabelledEpisode]) -> Any:
+    """An `MDPDataset`. An observation is one uint8 vector: grid, position, direction, carrying, mission.
+
+    d3rlpy drops a timed-out episode's last row, so that row holds the final observation and no real action.
+    """
+    d3rlpy, shape = require("d3rlpy", "baselines"), _largest(episodes)
+    observations, actions, rewards, terminals, timeouts = [], [], [], [], []
+    for episode in episodes:
+        terminated = episode.trajectory.terminated
+        rows = len(episode.trajectory.actions) + (not terminated)
+        columns = [value.reshape(len(value), -1) for value in episode.observations(shape).values()]
+        last = np.arange(rows) == rows - 1
+        observations.append(np.hstack(columns, dtype=np.uint8, casting="unsafe")[:rows])
+        actions.append([*episode.trajectory.actions, cells.DONE][:rows])
+        rewards.append((last & episode.success).astype(np.float32))
+        terminals.append(last & terminated)
+        timeouts.append(last & (not terminated))
+    return d3rlpy.dataset.MDPDataset(
+        *map(np.concatenate, (observations, actions, rewards, terminals, timeouts)),
+        action_space=d3rlpy.ActionSpace.DISCRETE,
+        action_size=len(cells.ACTIONS),
+    )
+
+
+def _largest(episodes: Sequence[LabelledEpisode]) -> list[int]:
+    return np.max([episode.trajectory.states[0].grid.shape for episode in episodes], axis=0).tolist()
