@@ -4,8 +4,9 @@ from importlib import import_module
 from pathlib import Path
 
 from teduo_gym.core import files
-from teduo_gym.core.errors import StorageError
+from teduo_gym.core.errors import ConfigError, StorageError
 from teduo_gym.core.policy import Policy, RandomPolicy
+from teduo_gym.language.addresses import Address
 
 SHIPPED = ("teduo", "planner", "nmvn")
 CLASSES = {
@@ -19,16 +20,24 @@ CLASSES = {
 """The only classes that a saved agent can name. They are imported on demand, as most need torch."""
 
 
-def load(source: str | Path = "teduo") -> Policy:
-    """A policy, from a built-in name (`teduo`, `planner`, `nmvn`, `random`), a run folder or an agent's folder."""
-    if source == "random":
+def load(source: str | Path = "teduo", *, served_by: str | None = None) -> Policy:
+    """A policy, from a built-in name (`teduo`, `planner`, `nmvn`, `random`), a run folder or an agent's folder.
+
+    `served_by` is the URL of a server that holds the agent's exported model, or `vllm:FOLDER`.
+    """
+    folder = None if source == "random" else find_agent(source)
+    stored = files.read_json(folder / "agent.json", "agent") if folder else {}
+    name, options = stored.get("policy"), {} if served_by is None else {"served_by": served_by}
+    if options and name != "teduo":
+        raise ConfigError(f"{source} has no fine-tuned model to serve. Leave served_by out.")
+    if not folder:
         return RandomPolicy()
-    folder = find_agent(source)
-    name = files.read_json(folder / "agent.json", "agent").get("policy")
+    if "://" in str(stored.get("model")):  # a prompted baseline, which would send every goal there
+        Address.parse(str(stored["model"])).check_allowed()
     if name not in CLASSES:
         raise StorageError(f"{folder} holds a {name!r} agent, which this release lacks. Upgrade teduo-gym.")
     module, _, attribute = CLASSES[name].rpartition(".")
-    policy: Policy = getattr(import_module(module), attribute).load(folder)
+    policy: Policy = getattr(import_module(module), attribute).load(folder, **options)
     return policy
 
 

@@ -1,0 +1,144 @@
+"""Any Stable-Baselines3 or d3rlpy model as a `Policy`, so that the harness can score it.
+
+Each adapter takes `wrap`: the function that put the model's training wrappers on `FullObservation`.
+It is applied again, to a stand-in env that only passes observations on, so that wrappers with a memory
+work and none can reach the simulator.
+"""
+
+from __future__ import annotations
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from minigrid.core.mission import MissionSpace
+from minigrid.minigrid_env import MiniGridEnv
+
+from teduo_gym.core.cells import ACTIONS
+from teduo_gym.core.errors import ConfigError, ObservationError
+from teduo_gym.core.policy import Episode, Policy
+from teduo_gym.core.state import State
+from teduo_gym.wrappers import FullObservation
+
+Wrap = Callable[[gym.Env], gym.Env]
+
+
+class _Feed(gym.Env):
+    """Looks like a `FullObservation` env, but shows whatever state it was last handed."""
+
+    def __init__(self, goal: str, state: State) -> None:
+        self.goal, self.state = goal, state
+        self.width, self.height = state.grid.shape
+        self.observation_space = _full_space(self.width, self.height)
+        self.action_space = gym.spaces.Discrete(len(ACTIONS))
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
+        return self.state.observation(self.goal), {"goal": self.goal}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        obs, info = self.reset()
+        return obs, 0.0, False, False, info
+
+
+@cache
+def _full_space(width: int, height: int) -> gym.Space:
+    return FullObservation(MiniGridEnv(MissionSpace(lambda: ""), None, width, height)).observation_space
+
+
+@dataclass
+class _Memory:
+    feed: _Feed
+    wrapped: gym.Env
+    action: int | None = None  # the last one
+    recurrent: Any = None
+
+
+class _Adapter(Policy):
+    def __init__(self, model: Any, wrap: Wrap | None = None, *, deterministic: bool = True) -> None:
+        super().__init__()
+        self.model, self._wrap, self._deterministic = model, wrap, deterministic
+
+    def begin(self, goal: str, state: State) -> _Memory:
+        feed = _Feed(goal, state)
+        return _Memory(feed, self._wrap(feed) if self._wrap else feed)
+
+    def act(self, episodes: Sequence[Episode]) -> list[int]:
+        return [self._act(episode, episode.memory) for episode in episodes]
+
+    def _act(self, episode: Episode, memory: _Memory) -> int:
+        memory.feed.state = episode.state
+        obs = (memory.wrapped.reset() if memory.action is None else memory.wrapped.step(memory.action))[0]
+        if (given := _sizes(memory.wrapped.observation_space)) != (expected := self._input_sizes()):
+            raise ObservationError(
+                f"The model takes arrays of {expected} numbers, but would get {given}. "
+                "Score it on the size of grid that it was trained on, "
+                f"and give {type(self).__name__} its training wrappers as `wrap`."
+            )
+        # Both libraries sample from torch's global generator, which is borrowed so that seeds hold.
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(episode.rng.integers(2**63)))
+            memory.action = int(np.ravel(self._predict(obs, memory))[0])
+        return _unwrapped_action(memory.wrapped, memory.action)
+
+    @abstractmethod
+    def _input_sizes(self) -> list[int]: ...
+
+    @abstractmethod
+    def _predict(self, obs: Any, memory: _Memory) -> Any: ...
+
+
+class SB3Policy(_Adapter):
+    """A Stable-Baselines3 model with discrete actions. Recurrent ones keep their state."""
+
+    def _input_sizes(self) -> list[int]:
+        return _sizes(self.model.observation_space)
+
+    def _predict(self, obs: Any, memory: _Memory) -> Any:
+        starting = np.array([memory.action is None])
+        action, memory.recurrent = self.model.predict(obs, memory.recurrent, starting, self._deterministic)
+        return action
+
+
+class D3RLPyPolicy(_Adapter):
+    """A built or fitted d3rlpy Q-learning or BC algorithm. `wrap` must give an array or a tuple of arrays."""
+
+    def _input_sizes(self) -> list[int]:
+        if (shapes := self.model.observation_shape) is None:
+            raise ConfigError("This d3rlpy algorithm has no weights yet. Call fit or build_with_env first.")
+        return sorted(map(math.prod, shapes if isinstance(shapes[0], Sequence) else [shapes]))
+
+    def _predict(self, obs: Any, memory: _Memory) -> Any:
+        batch = [part[None] for part in obs] if isinstance(obs, tuple) else obs[None]
+        return self.model.predict(batch) if self._deterministic else self.model.sample_action(batch)
+
+
+def adapt(model: Any) -> Any:
+    """The adapter for a model of either library that takes `FullObservation`'s dict, or its flattening.
+
+    Anything else is returned as it is.
+    """
+    packages = {cls.__module__.partition(".")[0] for cls in type(model).__mro__}
+    if "d3rlpy" in packages:
+        return D3RLPyPolicy(model, gym.wrappers.FlattenObservation)
+    if "stable_baselines3" in packages:
+        is_dict = isinstance(model.observation_space, gym.spaces.Dict)
+        return SB3Policy(model, None if is_dict else gym.wrappers.FlattenObservation)
+    return model
+
+
+def _unwrapped_action(env: gym.Env, action: int) -> int:
+    while isinstance(env, gym.Wrapper):
+        action, env = env.action(action) if isinstance(env, gym.ActionWrapper) else action, env.env
+    return int(action)
+
+
+def _sizes(space: Any) -> list[int]:
+    """How many numbers each array of a space holds. Shapes would not do: SB3 transposes images."""
+    parts = space.values() if isinstance(space, gym.spaces.Dict) else getattr(space, "spaces", [space])
+    return sorted(math.prod(part.shape or ()) for part in parts)

@@ -1,0 +1,97 @@
+"""Steps 1 and 2 alone (the paper's Table 2): each training goal's tabular policy, with no step 3."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from teduo_gym.agents.teduo.labels import Labels
+from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.core import files
+from teduo_gym.core.cells import DONE
+from teduo_gym.core.goals import Clause
+from teduo_gym.core.policy import Episode, Policy
+from teduo_gym.core.progress import Progress
+from teduo_gym.core.state import State
+from teduo_gym.core.transitions import Trajectory, Transitions
+from teduo_gym.language.reader import GoalReader
+
+Table = tuple[
+    np.ndarray, np.ndarray
+]  # the sorted keys of the states with a way to success, and their actions
+
+
+class GCRL(Policy):
+    """Greedy where the goal's Q-table knows a way, and uniformly random elsewhere.
+
+    A table takes milliseconds to solve and far more room than the data, so each is solved when first needed.
+    """
+
+    def __init__(self, data: Transitions, labels: Labels, reader: GoalReader) -> None:
+        super().__init__()
+        self.data, self.labels, self.reader = data, labels, reader
+        self._steps = Steps.of(data)
+        self._reached = {clause: n for n, clause in enumerate(labels.clauses) if labels.successes[n]}
+        self._tables: dict[Clause, Table] = {}
+
+    def begin(self, goal: str, state: State) -> tuple[Progress, set[int]]:
+        return Progress(self.reader.read(goal, state), state), set()
+
+    def act(self, episodes: Sequence[Episode]) -> list[int]:
+        actions = {}
+        asking: dict[Clause, list[int]] = {}
+        for number, episode in enumerate(episodes):
+            progress, _ = episode.memory
+            if episode.previous:
+                progress.advance(episode.state)
+            actions[number] = int(episode.rng.integers(DONE))
+            if progress.clause in self._reached:
+                asking.setdefault(progress.clause, []).append(number)
+        for clause, numbers in asking.items():
+            known, best = self._table(clause)
+            for number, key in zip(numbers, _keys([episodes[n].state for n in numbers], clause), strict=True):
+                row, (_, followed) = int(known.searchsorted(key)), episodes[number].memory
+                # The abstraction hides far obstacles, so a table can lead in a circle. It is then left once.
+                if row < len(known) and known[row] == key:
+                    followed.symmetric_difference_update([int(key)])
+                    actions[number] = int(best[row]) if int(key) in followed else actions[number]
+        return list(actions.values())
+
+    def explain(self, goal: str) -> str:
+        missing = [str(clause) for clause in self.reader.read(goal).clauses if clause not in self._reached]
+        remark = f"\nActions are random where there is no table: {'; '.join(missing)}." if missing else ""
+        return self.reader.explain(goal) + remark
+
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        self.data.save(folder / "data.safetensors")
+        self.labels.save(folder / "labels.safetensors")
+        self.reader.save(folder / "reader.json")
+        files.write_json(folder / "agent.json", "agent", {"policy": "gcrl"})
+
+    @classmethod
+    def load(cls, folder: str | Path) -> GCRL:
+        folder = Path(folder)
+        return cls(
+            Transitions.load(folder / "data.safetensors"),
+            Labels.load(folder / "labels.safetensors"),
+            GoalReader.load(folder / "reader.json"),
+        )
+
+    def _table(self, clause: Clause) -> Table:
+        if clause not in self._tables:
+            keys = state_keys(self.data, self._steps, clause)
+            mdp = AbstractMDP.of(keys, self._steps, self.labels.rewards(self._steps, self._reached[clause]))
+            hopeful = mdp.q.max(axis=1)[mdp.states] > 0
+            known, first = np.unique(keys[self._steps.rows][hopeful], return_index=True)
+            self._tables[clause] = known, mdp.q[mdp.states[hopeful][first]].argmax(axis=1).astype(np.uint8)
+        return self._tables[clause]
+
+
+def _keys(states: list[State], clause: Clause) -> np.ndarray:
+    """Keys by the very code that keyed the data: each state is passed as an episode of one idle step."""
+    data = Transitions.of(Trajectory([state, state], [DONE]) for state in states)
+    return state_keys(data, Steps.of(data), clause)[::2]

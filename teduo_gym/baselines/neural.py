@@ -1,0 +1,124 @@
+"""The policy that every neural baseline ends up as, and what their learners have in common."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from teduo_gym.baselines.network import Actor, Memory, Sizes
+from teduo_gym.baselines.senses import Senses, Watch, split_words
+from teduo_gym.core import files
+from teduo_gym.core.errors import ConfigError, StorageError
+from teduo_gym.core.policy import Episode, Policy
+from teduo_gym.core.state import State, check_goal
+from teduo_gym.language.reader import GoalReader
+
+WARMING, HOTTEST = 0.4, 1.5  # as for TEDUO's model
+WARMUP_UPDATES = 20
+
+
+@dataclass
+class _Memory:
+    watch: Watch
+    recurrent: Memory
+    visits: Counter[tuple[int, ...]] = field(default_factory=Counter)
+
+
+class NeuralPolicy(Policy):
+    """Greedy in a new situation, and sampled in one that it has been in before, to break loops.
+
+    Given a `reader` it sees the abstracted state; without one, the raw state and the goal's words.
+    It runs and loads without d3rlpy or Stable-Baselines3, whichever trained it.
+    """
+
+    def __init__(self, sizes: Sizes, reader: GoalReader | None = None) -> None:
+        super().__init__()
+        self.reader, self.senses, self.actor = reader, Senses(abstracted=reader is not None), Actor(sizes)
+
+    def watch(self, goal: str, state: State, learning: bool = False) -> Watch:
+        return Watch(self.senses, goal, self.reader.read(goal, state) if self.reader else None, learning)
+
+    def begin(self, goal: str, state: State) -> _Memory:
+        return _Memory(self.watch(goal, state), self.actor.blank_memory(1))
+
+    @torch.no_grad()
+    def act(self, episodes: Sequence[Episode]) -> list[int]:
+        rows = np.stack([episode.memory.watch.see(episode.state) for episode in episodes])
+        hidden, cell = (torch.cat([e.memory.recurrent[part] for e in episodes], 1) for part in (0, 1))
+        scores, (hidden, cell) = self.actor(
+            self.actor.encoder(torch.from_numpy(rows))[:, None], (hidden, cell)
+        )
+        for number, episode in enumerate(episodes):
+            episode.memory.recurrent = hidden[:, number, None], cell[:, number, None]
+        return [_choose(episode, own) for episode, own in zip(episodes, scores[:, 0].numpy(), strict=True)]
+
+    def explain(self, goal: str) -> str:
+        if self.reader:
+            return self.reader.explain(goal)
+        unknown = [word for word in split_words(check_goal(goal)) if word not in self.senses.vocabulary]
+        passed = f" It passes over the words that it never met: {', '.join(unknown)}." if unknown else ""
+        return f"A GRU reads {goal.strip()!r} word by word.{passed}"
+
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        if self.reader:
+            self.reader.save(folder / "reader.json")
+        weights = {name: tensor.numpy() for name, tensor in self.actor.state_dict().items()}
+        notes = {"sizes": asdict(self.actor.sizes), **asdict(self.senses)}
+        files.write_arrays(folder / "actor.safetensors", "actor", weights, notes)
+        files.write_json(folder / "agent.json", "agent", {"policy": "neural"})
+
+    @classmethod
+    def load(cls, folder: str | Path) -> NeuralPolicy:
+        path = Path(folder) / "actor.safetensors"
+        weights, notes = files.read_arrays(path, "actor")
+        try:
+            reader = GoalReader.load(path.with_name("reader.json")) if notes["abstracted"] else None
+            policy = cls(Sizes(**notes["sizes"]), reader)
+            policy.senses.vocabulary = notes["vocabulary"]
+            policy.actor.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise StorageError(f"{path} does not fit this release's network. Train it again.") from error
+        return policy
+
+
+def _choose(episode: Episode, scores: np.ndarray) -> int:
+    state = episode.state
+    situation = state.x, state.y, state.heading, state.hand, state.front
+    temperature = min(WARMING * episode.memory.visits[situation], HOTTEST)
+    episode.memory.visits[situation] += 1
+    return int(np.argmax(scores + temperature * episode.rng.gumbel(size=len(scores))))
+
+
+class Learner(ABC):
+    """Trains `policy` in place, one update at a time, so that the caller decides when to look and stop."""
+
+    optimizer: torch.optim.Optimizer
+
+    def __init__(self, sizes: Sizes, reader: GoalReader | None, learning_rate: float, seed: int) -> None:
+        torch.manual_seed(seed)
+        self.policy, self.rng = NeuralPolicy(sizes, reader), np.random.default_rng(seed)
+        self.learning_rate, self.updates = learning_rate, 0
+
+    def fit(self, updates: int) -> NeuralPolicy:
+        if updates < 1:
+            raise ConfigError(f"Cannot train for {updates} updates. Ask for at least 1.")
+        for update in range(updates):
+            self.step(update / updates)
+        return self.policy
+
+    def step(self, done: float) -> None:
+        """One update. The learning rate falls to zero as `done`, the share of training behind us, nears 1."""
+        self.updates += 1
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.learning_rate * min(self.updates / WARMUP_UPDATES, 1 - done)
+        self._update()
+
+    @abstractmethod
+    def _update(self) -> None: ...

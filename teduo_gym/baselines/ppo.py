@@ -1,0 +1,93 @@
+"""Stable-Baselines3's PPO. Unlike the other baselines it learns online, from the env's own reward."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from teduo_gym.baselines.extra import require
+from teduo_gym.baselines.network import GoalEncoder, Sizes
+from teduo_gym.baselines.neural import Learner, NeuralPolicy
+from teduo_gym.baselines.senses import ROW_SIZE, Row
+from teduo_gym.core.state import State
+from teduo_gym.envs.registry import find_spec, make_env
+from teduo_gym.language.reader import GoalReader
+
+sb3 = require("stable_baselines3")
+SIZES = Sizes()
+ENVS, ROLLOUT = 8, 32
+
+
+class SensesObservation(gym.ObservationWrapper):
+    """`FullObservation`'s dict as the row that `policy` takes."""
+
+    def __init__(self, env: gym.Env, policy: NeuralPolicy) -> None:
+        super().__init__(env)
+        self.observation_space = gym.spaces.Box(-(2**16), 2**16, (ROW_SIZE,), np.float32)
+        self._policy = policy
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Row, dict]:
+        obs, info = self.env.reset(seed=seed, options=options)
+        self._watch = self._policy.watch(info["goal"], State.from_observation(obs), learning=True)
+        return self.observation(obs), info
+
+    def observation(self, observation: Any) -> Row:
+        return self._watch.see(State.from_observation(observation))
+
+
+class _Extractor(sb3.common.torch_layers.BaseFeaturesExtractor):  # type: ignore[name-defined]
+    def __init__(self, observation_space: gym.Space, encoder: GoalEncoder) -> None:
+        super().__init__(observation_space, SIZES.features)
+        self.encoder = encoder
+
+    def forward(self, rows: Any) -> Any:
+        return self.encoder(rows)
+
+
+class PPO(Learner):
+    """Plays the env's training layouts and goals. Given a `reader`, it sees the abstracted state.
+
+    Episodes are cut at `episode_steps`, since a lost agent learns more from a new start.
+    """
+
+    def __init__(
+        self,
+        env: str,
+        reader: GoalReader | None = None,
+        *,
+        episode_steps: int = 64,
+        entropy: float = 0.01,
+        learning_rate: float = 1e-3,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(SIZES, reader, learning_rate, seed)
+        spec, actor = find_spec(env), self.policy.actor
+
+        def make() -> gym.Env:
+            return SensesObservation(gym.wrappers.TimeLimit(make_env(spec), episode_steps), self.policy)
+
+        self.model = sb3.PPO(
+            "MlpPolicy",
+            sb3.common.vec_env.DummyVecEnv([make] * ENVS),
+            learning_rate=lambda _: self.optimizer.param_groups[0]["lr"] if self.updates else learning_rate,
+            n_steps=ROLLOUT,
+            batch_size=64,
+            n_epochs=3,
+            gamma=0.95,
+            gae_lambda=0.9,
+            ent_coef=entropy,
+            policy_kwargs={
+                "features_extractor_class": _Extractor,
+                "features_extractor_kwargs": {"encoder": actor.encoder},
+                "net_arch": [],
+                "ortho_init": False,
+            },
+            device="cpu",
+            seed=seed,
+        )
+        self.model.set_logger(sb3.common.logger.Logger(None, []))  # or SB3 makes a folder for its logs
+        actor.head, self.optimizer = self.model.policy.action_net, self.model.policy.optimizer
+
+    def _update(self) -> None:
+        """One rollout, and PPO's epochs over it."""
+        self.model.learn(ENVS * ROLLOUT, reset_num_timesteps=False)

@@ -1,0 +1,111 @@
+"""What the neural baselines see: a state and a goal as one row of numbers, relative to the agent.
+
+A rotated picture of a whole Synth level would be 43×43 tiles, nearly all empty. So a row holds the tiles
+close to the agent as a picture, and every door and object, however far, as a list.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teduo_gym.core import cells
+from teduo_gym.core.abstraction import abstract
+from teduo_gym.core.goals import Goal
+from teduo_gym.core.progress import Progress
+from teduo_gym.core.scene import Visits, describe_scene
+from teduo_gym.core.state import OUTSIDE, State
+
+Row = NDArray[np.float32]  # whole numbers, in the type that d3rlpy and SB3 pass on unchanged
+
+WINDOW = 7  # tiles a side, as in BabyAI, but centred on the agent
+MAX_THINGS, MAX_WORDS, VOCABULARY = 40, 64, 512
+PARTS = (WINDOW * WINDOW, MAX_THINGS * 3, 4, MAX_WORDS)
+"""The window's cells; each thing's cell, steps ahead and steps right; hand, x, y and heading; the words."""
+ROW_SIZE = sum(PARTS)
+
+_STARTS = np.cumsum(PARTS)
+_AHEAD, _RIGHT = np.indices((WINDOW, WINDOW)).reshape(2, -1) - WINDOW // 2
+_IS_LISTED = ~np.isin(cells.kind(np.arange(1 << 16)), [cells.kind(cells.EMPTY), cells.WALL, cells.LAVA]) | (
+    np.arange(1 << 16) & cells.MARKS != 0
+)
+
+
+@dataclass
+class Senses:
+    """Raw senses give the grid as it is, and the goal's own words.
+
+    Abstracted senses give all that TEDUO's model is given: the grid after step 1's abstraction, with the
+    goal's things marked, and the words of TEDUO's compact prompt in place of the goal's.
+    """
+
+    abstracted: bool
+    vocabulary: list[str] = field(default_factory=list)
+
+    def tokens(self, text: str, learning: bool) -> list[int]:
+        """Words count from 1. While `learning`, new words are added; afterwards they are passed over."""
+        words = split_words(text)
+        if learning:
+            new = [word for word in dict.fromkeys(words) if word not in self.vocabulary]
+            self.vocabulary += new[: VOCABULARY - 1 - len(self.vocabulary)]
+        return [self.vocabulary.index(word) + 1 for word in words if word in self.vocabulary][:MAX_WORDS]
+
+
+class Watch:
+    """One episode through some senses. `goal` is the text as read; only abstracted senses need it."""
+
+    def __init__(self, senses: Senses, text: str, goal: Goal | None, learning: bool = False) -> None:
+        self._senses, self._goal, self._learning = senses, goal if senses.abstracted else None, learning
+        self._words = [] if senses.abstracted else senses.tokens(text, learning)
+        self._progress: Progress | None = None
+        self._visits = Visits()
+
+    def see(self, state: State) -> Row:
+        """The row for the episode's next state."""
+        if not self._goal:
+            return _row(state, self._words)
+        if self._progress:
+            self._progress.advance(state)
+        else:
+            self._progress = Progress(self._goal, state)
+        clause = self._progress.clause
+        marked = self._progress.marked(clause)
+        self._visits.note(marked, clause)
+        words = self._senses.tokens(describe_scene(marked, clause.fact, self._visits), self._learning)
+        hand = int(abstract(np.array(marked.hand, np.uint16)))
+        return _row(State(abstract(marked.grid), state.x, state.y, state.heading, hand), words)
+
+    def see_all(self, states: Iterable[State]) -> Row:
+        return np.stack([self.see(state) for state in states])
+
+
+def split_words(text: str) -> list[str]:
+    """
+    >>> split_words("Go to the tile (3,12).")
+    ['go', 'to', 'the', 'tile', '3', '12']
+    """
+    return re.findall(r"\w+", text.lower())
+
+
+def _row(state: State, words: list[int]) -> Row:
+    row = np.zeros(ROW_SIZE, np.float32)
+    window, things, agent, said = (row[end - size : end] for end, size in zip(_STARTS, PARTS, strict=True))
+
+    x, y = state.tile(_AHEAD, _RIGHT)  # type: ignore[arg-type]
+    width, height = state.grid.shape
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    window[:] = np.where(inside, state.grid[x % width, y % height], OUTSIDE)
+
+    tiles = np.nonzero(_IS_LISTED[state.grid])
+    listed = np.array([state.grid[tiles], *state.offset(*tiles)]).T
+    if len(listed) > MAX_THINGS:  # keep the goal's things, then the nearest
+        listed = listed[np.lexsort([abs(listed[:, 1:]).sum(1), listed[:, 0] & cells.MARKS == 0])[:MAX_THINGS]]
+    things[: listed.size] = listed.ravel()
+
+    agent[:] = state.hand, state.x, state.y, state.heading
+    said[: len(words)] = words
+    return row
