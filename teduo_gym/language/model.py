@@ -6,6 +6,9 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.language import vllm
+from teduo_gym.language.engine import Engine
+
 
 @runtime_checkable
 class LanguageModel(Protocol):
@@ -24,9 +27,30 @@ class LanguageModel(Protocol):
 
 
 def open_model(model: str | LanguageModel) -> LanguageModel:
-    """The back end for a Hugging Face name or folder. Nothing is loaded until the first question."""
+    """The back end for a name: a server's URL, `vllm:NAME`, or a Hugging Face name or folder.
+
+    Nothing is loaded or sent until the first question.
+    """
     if not isinstance(model, str):
         return model
+    if engine := open_engine(model):
+        return engine
     from teduo_gym.language.local import LocalModel
 
     return LocalModel(model)
+
+
+def saved_model(name: str) -> str | LanguageModel:
+    """For `open_model`, a name that was read from a file. Its server is asked only if the user allows it."""
+    return open_engine(name, saved=True) or name
+
+
+def open_engine(name: str, saved: bool = False) -> Engine | None:
+    """The server or the vLLM model that `name` stands for, if it is either."""
+    if name.startswith(vllm.PREFIX):
+        return vllm.VllmModel(name)
+    if "://" in name:
+        from teduo_gym.language.server import ServerModel
+
+        return ServerModel(name, saved)
+    return None

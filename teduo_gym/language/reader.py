@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from teduo_gym.core import files
 from teduo_gym.core.errors import GoalError, StorageError
 from teduo_gym.core.goals import Goal
-from teduo_gym.core.state import State, check_goal
-from teduo_gym.language import grammar, sentences
+from teduo_gym.core.state import MAX_GOAL_BYTES, State, check_goal
+from teduo_gym.language import asking, grammar, sentences
 from teduo_gym.language.actions import Actions
 from teduo_gym.language.answers import Answers
 from teduo_gym.language.clauses import ClauseReader
-from teduo_gym.language.model import LanguageModel
+from teduo_gym.language.model import LanguageModel, saved_model
 from teduo_gym.language.nouns import Nouns
 from teduo_gym.language.phrases import PhraseFinder
 from teduo_gym.language.spelling import respell
@@ -20,6 +23,7 @@ from teduo_gym.language.words import Words
 
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-360M"
 FORMAT = "goal reader"
+SAVE_SECONDS = 5
 
 ENV_MISSIONS = (
     "go to a ball and pick up a key, then open a door and put a ball next to a box",
@@ -41,9 +45,11 @@ class GoalReader:
     """Reads goals with a language model, one word and one sentence frame at a time.
 
     The model is loaded only for a word or a frame that the reader has not met before.
+    With `ask`, which needs a large model, it writes out each whole goal's features, as in the paper.
     """
 
-    def __init__(self, model: str | LanguageModel = DEFAULT_READER) -> None:
+    def __init__(self, model: str | LanguageModel = DEFAULT_READER, ask: bool = False) -> None:
+        self.asks = ask
         self._answers = Answers(model)
         self._nouns = Nouns(Words(self._answers))
         self._actions = Actions(self._answers)
@@ -51,6 +57,10 @@ class GoalReader:
     @property
     def name(self) -> str:
         return self._answers.name
+
+    @property
+    def answers(self) -> Answers:
+        return self._answers
 
     def read(self, text: str, state: State | None = None) -> Goal:
         """The goal that `text` states, or a `GoalError` that names the words at fault.
@@ -64,14 +74,39 @@ class GoalReader:
         goal, notes = self._read(text, state)
         return "\n".join([*dict.fromkeys(notes), f"The goal is met when {goal}."])
 
-    def warm(self) -> None:
-        """Ask all that BabyAI's and MiniGrid's own missions need, so that reading them needs no model."""
-        for mission in ENV_MISSIONS:
-            self.read(mission)
+    def warm(self, goals: Iterable[str] = ()) -> None:
+        """Ask all that BabyAI's and MiniGrid's own missions need, so that reading them needs no model.
+
+        With `ask`, no answer serves a second goal, so it is `goals` that are asked, in batches.
+        """
+        if self.asks:
+            asking.ask_features(self._answers, [goal for goal in goals if len(goal) <= MAX_GOAL_BYTES])
+        else:
+            for mission in ENV_MISSIONS:
+                self.read(mission)
 
     def save(self, path: str | Path) -> None:
         """Write the model's name and every answer so far."""
-        files.write_json(Path(path), FORMAT, {"model": self.name, "answers": self._answers.known})
+        asked = {"ask": True, "written": self._answers.written} if self.asks else {}
+        files.write_json(Path(path), FORMAT, {"model": self.name, "answers": self._answers.known, **asked})
+
+    @contextmanager
+    def saving(self, path: str | Path) -> Iterator[None]:
+        """Save at the end, and every few seconds while a model writes, so that even a kill loses little."""
+        last = time.monotonic()
+
+        def save_if_due() -> None:
+            nonlocal last
+            if time.monotonic() - last >= SAVE_SECONDS:
+                self.save(path)
+                last = time.monotonic()
+
+        self._answers.after_batch = save_if_due
+        try:
+            yield
+        finally:
+            self._answers.after_batch = None
+            self.save(path)
 
     @classmethod
     def load(cls, path: str | Path) -> GoalReader:
@@ -79,13 +114,21 @@ class GoalReader:
         try:
             name = content["model"]
             known = {key: [float(score) for score in scores] for key, scores in content["answers"].items()}
-            reader = cls(name)
+            reader = cls(saved_model(name), ask=bool(content.get("ask")))
+            reader._answers.written = {key: line.strip() for key, line in content.get("written", {}).items()}
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise StorageError(f"{path} is damaged. Restore it from a copy, or make it again.") from error
         reader._answers.known.update(known)
         return reader
 
+    @classmethod
+    def shipped(cls) -> GoalReader:
+        """The default model, with the answers that plain missions need already known."""
+        return cls.load(files.PRETRAINED / "planner" / "reader.json")
+
     def _read(self, text: str, state: State | None) -> tuple[Goal, list[str]]:
+        if self.asks:
+            return asking.read_features(self._answers, text)
         typed = grammar.tokenize(check_goal(text))
         mended = {word: meant for word in typed if (meant := respell(word, self._answers)) != word}
         tokens = grammar.tokenize(" ".join(mended.get(word, word) for word in typed)) if mended else typed

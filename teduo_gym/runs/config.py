@@ -8,6 +8,8 @@ from typing import Any
 
 from teduo_gym.agents.teduo.settings import PAPER, Finetuning
 from teduo_gym.core.errors import ConfigError
+from teduo_gym.language import vllm
+from teduo_gym.language.model import open_engine
 from teduo_gym.language.reader import DEFAULT_READER
 from teduo_gym.runs.goal_files import read_goal_file
 from teduo_gym.runs.options import RunOptions
@@ -25,7 +27,7 @@ def resolve(options: RunOptions) -> Config:
     finetuning = PAPER if options.preset == "paper" else Finetuning()
     finetuning = replace(
         finetuning,
-        model=_located(options.model or finetuning.model),
+        model=_located(_student(options) or finetuning.model),
         layers=finetuning.layers if options.layers is None else options.layers or None,
         rounds=QUICK_ROUNDS if options.quick else finetuning.rounds,
     )
@@ -41,6 +43,7 @@ def resolve(options: RunOptions) -> Config:
         "label": {
             "goals": read_goal_file(options.goals) if options.goals else None,
             "reader": _located(options.reader or options.model or DEFAULT_READER),
+            "ask": options.ask,
             "label_budget": options.label_budget,
         },
         "solve": {"solver": options.solver},
@@ -56,6 +59,7 @@ def resolve(options: RunOptions) -> Config:
 def continued(stored: Config, options: RunOptions) -> Config:
     """For one stage alone: the run's own settings, but for those that the options change from the defaults."""
     asked, defaults = resolve(options), resolve(RunOptions())
+    defaults["collect"] = resolve(RunOptions(quick=options.quick))["collect"]  # --quick keeps the run's data
     return {
         stage: {
             name: value if value != defaults[stage][name] else stored[stage].get(name, value)
@@ -65,8 +69,18 @@ def continued(stored: Config, options: RunOptions) -> Config:
     }
 
 
+def _student(options: RunOptions) -> str | None:
+    """`--model`, if its weights can be trained. Opening a URL checks it, and lets this process ask there."""
+    _, served = (name and open_engine(name) for name in (options.reader, options.model))
+    if served and options.reader:
+        raise ConfigError("A server or vllm:NAME cannot be fine-tuned. Give --model a name or a folder.")
+    return None if served else options.model
+
+
 def _located(name: str) -> str:
     """A local path is kept as an absolute one, so that the run resumes and loads from anywhere."""
+    if name.startswith(vllm.PREFIX):
+        return vllm.PREFIX + _located(name.removeprefix(vllm.PREFIX))
     path = Path(name).expanduser()
     return str(path.resolve()) if path.exists() else name
 

@@ -24,9 +24,12 @@ class RunOptions:
     random: float = 0.0
     """The share collected by a uniformly random policy."""
     model: str | None = None
-    """A Hugging Face causal model, by name or folder, for steps 1 and 3. Default: SmolLM2."""
+    """A Hugging Face causal model, by name or folder, for steps 1 and 3. Default: SmolLM2.
+    A server or vllm:NAME cannot be fine-tuned, so it does step 1 only."""
     reader: str | None = None
-    """Another model for step 1 alone."""
+    """Another model for step 1 alone. It may be a server, as http://HOST:8000/v1#NAME, or vllm:NAME."""
+    ask: bool = False
+    """Step 1 as in the paper, for large models: generated feature selection and a yes/no judge."""
     label_budget: int = 5000
     """Descriptions judged for each goal. A proxy network labels any others."""
     solver: Literal["model", "tabular"] = "model"

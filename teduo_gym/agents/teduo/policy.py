@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.pilot import Pilot, read_plan
-from teduo_gym.agents.teduo.student import Student
+from teduo_gym.agents.teduo.served import ServedStudent
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
 from teduo_gym.language.reader import GoalReader
+
+if TYPE_CHECKING:
+    from teduo_gym.agents.teduo.student import Student
 
 
 @dataclass
@@ -29,10 +33,10 @@ class TeduoPolicy(Policy):
     as when the caller played another action, so that the model is asked again.
     """
 
-    def __init__(self, reader: GoalReader, student: Student, dynamics: Dynamics) -> None:
+    def __init__(self, reader: GoalReader, student: Student | ServedStudent, dynamics: Dynamics) -> None:
         super().__init__()
         self.reader, self.student, self.dynamics = reader, student, dynamics
-        self._answer = student.merged().answer
+        self._answer = student.answer if isinstance(student, ServedStudent) else student.merged().answer
 
     def begin(self, goal: str, state: State) -> _Memory:
         return _Memory(Pilot(self.reader.read(goal, state), state, self.student.settings.prompt))
@@ -67,10 +71,18 @@ class TeduoPolicy(Policy):
         files.write_json(folder / "agent.json", "agent", {"policy": "teduo"})
 
     @classmethod
-    def load(cls, folder: str | Path) -> TeduoPolicy:
+    def load(cls, folder: str | Path, served_by: str | None = None) -> TeduoPolicy:
         folder = Path(folder)
         return cls(
             GoalReader.load(folder / "reader.json"),
-            Student.load(folder / "student.safetensors"),
+            _load_student(folder / "student.safetensors", served_by),
             Dynamics.load(folder / "dynamics.safetensors"),
         )
+
+
+def _load_student(path: Path, served_by: str | None) -> Student | ServedStudent:
+    if served_by is not None:
+        return ServedStudent(path, served_by)
+    from teduo_gym.agents.teduo.student import Student
+
+    return Student.load(path)
