@@ -3,7 +3,6 @@ from hypothesis import settings
 
 import teduo_gym
 from teduo_gym.agents.teduo.steps import Steps
-from teduo_gym.core import files
 from teduo_gym.datasets import collect
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.options import RunOptions
@@ -28,7 +27,7 @@ def synth_steps(synth_data):
 @pytest.fixture(scope="session")
 def reader():
     """The real reader, with the answers that the shipped agents remember."""
-    return GoalReader.load(files.PRETRAINED / "planner" / "reader.json")
+    return GoalReader.shipped()
 
 
 @pytest.fixture(scope="session")

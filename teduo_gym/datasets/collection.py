@@ -108,7 +108,8 @@ class _Job:
 
 
 def _play(env: gym.Env, start: State, act: Callable[[State], int], limit: int) -> Trajectory:
-    states, actions, terminated, truncated = [start], [], False, False
+    actions: list[int] = []
+    states, terminated, truncated = [start], False, False
     while not (terminated or truncated or len(actions) == limit):
         actions.append(act(states[-1]))
         obs, _, terminated, truncated, _ = env.step(actions[-1])

@@ -53,7 +53,7 @@ def from_arrays(x: Any, a: Any, x_next: Any, terminated: Any = None) -> Transiti
         raise StorageError(
             "x, a, x_next and terminated must have one row for each transition. Check their lengths."
         )
-    if any(np.shape(before[key]) != np.shape(after.get(key)) for key in before):
+    if any(np.shape(before[key]) != np.shape(after.get(key, ())) for key in before):
         raise StorageError("x and x_next differ in shape. Record both in the same way.")
     breaks = ends[:-1].copy()
     for key in before:

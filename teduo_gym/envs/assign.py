@@ -60,10 +60,10 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
             groups = list(_by_kind(goals).values())
             goals = groups[rng.integers(len(groups))]
         for _ in range(min(ATTEMPTS, 50 * len(layouts) * max(len(goals), 1))):
-            layout = int(layouts[rng.integers(len(layouts))])
+            layout = int(layouts[int(rng.integers(len(layouts)))])
             _, info = self.env.reset(seed=layout)
             level.np_random = rng
-            self._task = goals[rng.integers(len(goals))] if goals else None
+            self._task = goals[int(rng.integers(len(goals)))] if goals else None
             if self._assign(self._task) if self._task else self._draw_mission():
                 kind = self._task.kind if self._task else tasks.kind_of(getattr(level, "instrs", None))
                 return level.gen_obs(), {**info, "layout": layout, "kind": kind, "is_success": False}

@@ -40,15 +40,17 @@ def register_env(
         if group
     }
     layouts = {**LAYOUTS, "train": train_layouts, "test": test_layouts}
-    gym.register(env_id, partial(_wrap, level, Split(layouts, goals, success)))
+    gym.register(env_id, partial(wrap_level, level, Split(layouts, goals, success)))
 
 
 def make_synth(max_steps: int = 500, **kwargs: Any) -> gym.Env:
     """`Teduo/Synth-v0`: the paper's 40 training layouts, goal lists and step limit."""
-    return _wrap(Synth, Split({**LAYOUTS, "train": range(40)}, synth_goals()), max_steps=max_steps, **kwargs)
+    return wrap_level(
+        Synth, Split({**LAYOUTS, "train": range(40)}, synth_goals()), max_steps=max_steps, **kwargs
+    )
 
 
-def _wrap(
+def wrap_level(
     level: Callable[..., gym.Env],
     split: Split,
     layouts: str = "train",

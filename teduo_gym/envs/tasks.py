@@ -23,7 +23,7 @@ class GoToTileInstr(verifier.ActionInstr):
     def surface(self, env: Any) -> str:
         return "go to the tile ({},{})".format(*self.tile)
 
-    def verify_action(self, action: int) -> str:
+    def verify_action(self, action: int | None) -> str:
         return "success" if tuple(self.env.agent_pos) == self.tile else "continue"
 
 

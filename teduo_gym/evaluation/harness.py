@@ -129,8 +129,8 @@ class _Game:
     def __init__(self, env: gym.Env, trial: Trial, max_steps: int) -> None:
         self.env, self.trial, self.max_steps = env, trial, max_steps
         self.obs, self.info = env.reset(seed=trial.seed, options=trial.options)
-        self.level: Any = env.unwrapped
-        self.level.max_steps = max_steps
+        self.level = env.unwrapped
+        self.level.set_wrapper_attr("max_steps", max_steps)
         self.actions: list[int] = []
         self.invalid, self.success, self.ended = 0, False, False
         self.refusal: str | None = None
@@ -152,7 +152,8 @@ class _Game:
 
     def record(self) -> Record:
         return Record(
-            **{key: self.trial.options[key] for key in ("layouts", "goals")},
+            layouts=self.trial.options["layouts"],
+            goals=self.trial.options["goals"],
             **{key: self.info[key] for key in ("kind", "goal", "layout")},
             **self.trial._asdict(),
             success=self.success,

@@ -67,6 +67,13 @@ def label_quality(
     ]
 
 
+def as_percentages(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    shares = ("precision", "recall")
+    return [
+        row | {name: "n/a" if row[name] is None else f"{row[name]:.1%}" for name in shares} for row in rows
+    ]
+
+
 def _successes(level: Any, episode: Trajectory, instrs: Mapping[str, Any]) -> list[tuple[str, int]]:
     """Replay an episode in the simulator with every goal's verifier watching."""
     _restore(level, episode.states[0])

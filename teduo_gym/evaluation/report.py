@@ -63,6 +63,15 @@ class Score:
             _ratio(invalid, played, 1.0),
         )
 
+    def columns(self) -> dict[str, str]:
+        """For a table that a person reads."""
+        return {
+            "episodes": str(self.episodes),
+            "success": f"{self.success:.1%}",
+            "length": f"{self.length:.1f}",
+            "invalid": f"{self.invalid:.1%}",
+        }
+
 
 @dataclass(frozen=True)
 class Report:
@@ -89,6 +98,11 @@ class Report:
 
     def kinds(self, layouts: str, goals: str) -> list[str]:
         return sorted({r.kind for r in self.records if (r.layouts, r.goals) == (layouts, goals)})
+
+    def success_by_kind(self, layouts: str, goals: str) -> dict[str, str]:
+        return {
+            kind: f"{self.score(layouts, goals, kind).success:.0%}" for kind in self.kinds(layouts, goals)
+        }
 
     def rows(self) -> list[dict[str, Any]]:
         """Plain data: one row for each cell ("all" kinds), and one for each kind of goal in it."""
@@ -123,19 +137,9 @@ def score_tables(reports: Mapping[str, Report]) -> str:
     overall, by_kind = [], []
     for name, report in reports.items():
         for layouts, goals in report.cells:
-            score = report.score(layouts, goals)
             cell = {**({"policy": name} if name else {}), "layouts": layouts, "goals": goals}
-            overall.append(
-                {
-                    **cell,
-                    "episodes": score.episodes,
-                    "success": f"{score.success:.1%}",
-                    "length": f"{score.length:.1f}",
-                    "invalid": f"{score.invalid:.1%}",
-                }
-            )
-            kinds = report.kinds(layouts, goals)
-            by_kind.append({**cell, **{k: f"{report.score(layouts, goals, k).success:.0%}" for k in kinds}})
+            overall.append(cell | report.score(layouts, goals).columns())
+            by_kind.append(cell | report.success_by_kind(layouts, goals))
     return f"{markdown(overall)}\n\nSuccess by kind of goal:\n\n{markdown(by_kind)}"
 
 

@@ -15,7 +15,7 @@ from teduo_gym.core.goals import PLACES, Clause, Goal, Thing
 from teduo_gym.core.state import check_goal
 from teduo_gym.language import actions, grammar
 from teduo_gym.language.answers import Answers
-from teduo_gym.language.clauses import _fitting
+from teduo_gym.language.clauses import fitting
 
 COMMANDS = {**actions.COMMANDS, "put": Fact.DROPPED_BESIDE}
 
@@ -94,10 +94,10 @@ def _json(line: str) -> Any:
 def _clause(task: Any) -> Clause:
     match task:
         case {"do": "put", "target": target, "beside": anchor, **rest} if not rest:
-            carried = _fitting(Fact.PICKED_UP, _thing(target))
+            carried = fitting(Fact.PICKED_UP, _thing(target))
             clause = carried and replace(carried, fact=Fact.DROPPED_BESIDE, anchor=_thing(anchor))
         case {"do": str(verb), "target": target, **rest} if verb in actions.COMMANDS and not rest:
-            clause = _fitting(COMMANDS[verb], _thing(target))
+            clause = fitting(COMMANDS[verb], _thing(target))
         case _:
             raise _malformed("this is no task", task)
     if not clause:

@@ -87,7 +87,7 @@ class ClauseReader:
             clause: scores[verb] + score
             for verb, fact in actions.COMMANDS.items()
             for thing, score in self._things(phrase).items()
-            if scores[verb] >= ours - slack and (clause := _fitting(fact, thing))
+            if scores[verb] >= ours - slack and (clause := fitting(fact, thing))
         }
         if not options:
             raise _misfit(verb, phrase)
@@ -160,9 +160,7 @@ class ClauseReader:
 
     def _likeliest(self, fact: Fact, phrase: Phrase) -> Clause:
         options = {
-            clause: score
-            for thing, score in self._things(phrase).items()
-            if (clause := _fitting(fact, thing))
+            clause: score for thing, score in self._things(phrase).items() if (clause := fitting(fact, thing))
         }
         if not options:
             raise _misfit("open" if fact == Fact.OPENED else "pick up", phrase)
@@ -179,7 +177,7 @@ def _is_door(phrase: Phrase) -> bool:
     return bool(phrase.kind and phrase.kind.meaning == "door")
 
 
-def _fitting(fact: Fact, thing: Thing) -> Clause | None:
+def fitting(fact: Fact, thing: Thing) -> Clause | None:
     """The clause, if the fact can be true of the thing."""
     if fact == Fact.FACING:  # one goes to a patch of floor by standing on it
         return Clause(Fact.STANDING_ON if thing.tile or thing.kind in grammar.FLOORS else fact, thing)

@@ -36,7 +36,7 @@ def load_causal(name: str, **config_overrides: Any) -> tuple[Any, Any]:
         model = AutoModelForCausalLM.from_pretrained(name, trust_remote_code=False, **where, **options)
         return tokenizer, model.eval()
 
-    with _quiet():
+    with quiet():
         try:
             # A model that is already here must not wait on the network, or fail without it.
             return load(local_files_only=True)
@@ -53,7 +53,7 @@ def load_causal(name: str, **config_overrides: Any) -> tuple[Any, Any]:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """Silence transformers' bars and reports, and leave the caller's settings as they were."""
     from transformers.utils import logging
 

@@ -13,13 +13,14 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
-from teduo_gym.agents.teduo.labels import Labels, label
+from teduo_gym.agents.teduo.judge import AskingJudge
+from teduo_gym.agents.teduo.labels import Labels, judge_by_meaning, label
 from teduo_gym.agents.teduo.planner import Planner
 from teduo_gym.agents.teduo.practice import ModelTeacher
 from teduo_gym.agents.teduo.settings import Finetuning
 from teduo_gym.agents.teduo.starts import NothingToLearn, Starts, by_kind
 from teduo_gym.agents.teduo.steps import Steps
-from teduo_gym.agents.teduo.tabular import Paths, TabularTeacher
+from teduo_gym.agents.teduo.tabular import PATHS, Paths, TabularTeacher
 from teduo_gym.agents.teduo.team import Team
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import ConfigError
@@ -27,6 +28,7 @@ from teduo_gym.core.goals import Goal
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets import collect, open_dataset
 from teduo_gym.envs.registry import find_spec, training_goals
+from teduo_gym.language.model import saved_model
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.config import Config, continued, resolve
 from teduo_gym.runs.folder import STAGES, RunFolder
@@ -35,8 +37,6 @@ from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.results import write_results
 
 log = logging.getLogger(__name__)
-
-TABULAR_PATHS = 30_000
 
 
 def run(options: RunOptions, until: str | None = None, progress: bool = True) -> RunFolder:
@@ -111,7 +111,9 @@ class _Stages:
 
     def label(self) -> None:
         goals = tqdm(self.goals.items(), "label", disable=not self.progress)
-        labels = label(Steps.of(self.data), goals, budget=self.config["label"]["label_budget"])
+        judge = AskingJudge(self.reader.answers) if self.reader.asks else judge_by_meaning
+        with self.reader.saving(self.folder.reader):
+            labels = label(Steps.of(self.data), goals, judge, self.config["label"]["label_budget"])
         if unreached := labels.unreached:
             log.info(
                 "%d of %d goals are never reached in the data; results.json lists them.",
@@ -124,7 +126,7 @@ class _Stages:
 
     def solve(self) -> None:
         if self.config["solve"]["solver"] == "tabular":
-            Paths.solve(self.data, self.labels, TABULAR_PATHS, self.seed, self.workers, self.progress).save(
+            Paths.solve(self.data, self.labels, PATHS, self.seed, self.workers, self.progress).save(
                 self.folder.paths
             )
         Planner(self.reader, self.dynamics).save(self.folder.planner)
@@ -175,10 +177,12 @@ class _Stages:
 
     @cached_property
     def reader(self) -> GoalReader:
-        name = self.config["label"]["reader"]
-        if self.folder.reader.exists() and (reader := GoalReader.load(self.folder.reader)).name == name:
+        name, ask = self.config["label"]["reader"], self.config["label"]["ask"]
+        # Answers that this model has given before, in this run or for the shipped agents, are not asked again.
+        reader = GoalReader.load(self.folder.reader) if self.folder.reader.exists() else GoalReader.shipped()
+        if (reader.name, reader.asks) == (name, ask):
             return reader
-        return GoalReader(name)
+        return GoalReader(saved_model(name), ask)  # the name may come from a stored config
 
     @cached_property
     def goals(self) -> dict[str, Goal]:
@@ -187,8 +191,6 @@ class _Stages:
             for env_id in dict.fromkeys(self.config["collect"]["env"])
             for goal in training_goals(find_spec(env_id))
         )
-        self.reader.warm()
-        try:
+        with self.reader.saving(self.folder.reader):
+            self.reader.warm(texts)
             return read_goals(self.reader, texts)
-        finally:
-            self.reader.save(self.folder.reader)

@@ -10,7 +10,7 @@ from teduo_gym.core.transitions import Transitions
 from teduo_gym.envs.bot import Bot
 from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.harness import evaluate
-from teduo_gym.evaluation.label_quality import label_quality
+from teduo_gym.evaluation.label_quality import as_percentages, label_quality
 from teduo_gym.evaluation.replay import animate
 from teduo_gym.evaluation.report import Report, markdown, score_tables
 from teduo_gym.language.reader import GoalReader
@@ -65,10 +65,5 @@ def write_results(
 def _page(env_id: str, reports: dict[str, Report], quality: list[dict[str, Any]]) -> str:
     parts = [f"# Results on {env_id}", LEGEND, score_tables(reports)]
     if quality:
-        shown = [{key: _percent(value) for key, value in row.items()} for row in quality]
-        parts += ["Step 1's labels against BabyAI's verifier:", markdown(shown)]
+        parts += ["Step 1's labels against BabyAI's verifier:", markdown(as_percentages(quality))]
     return "\n\n".join(parts) + "\n"
-
-
-def _percent(value: Any) -> Any:
-    return f"{value:.1%}" if isinstance(value, float) else "n/a" if value is None else value

@@ -4,7 +4,6 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from teduo_gym.core import files
 from teduo_gym.core.errors import ObservationError
 from teduo_gym.core.progress import Progress
 from teduo_gym.core.state import State
@@ -29,7 +28,7 @@ class GoalAware(gym.Wrapper):
     def __init__(self, env: gym.Env, reader: GoalReader | None) -> None:
         require_full_observation(env)
         super().__init__(env)
-        self._reader = reader or GoalReader.load(files.PRETRAINED / "planner" / "reader.json")
+        self._reader = reader or GoalReader.shipped()
         self._completed = False
 
     def observation(self, obs: Any) -> Any:

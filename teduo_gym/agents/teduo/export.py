@@ -23,7 +23,7 @@ from teduo_gym.agents.teduo.student import Student
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ModelError, StorageError
-from teduo_gym.language.devices import _quiet, load_causal
+from teduo_gym.language.devices import quiet, load_causal
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def export_checkpoint(agent_folder: Path, out: Path) -> None:
         raise StorageError(
             f"{path.parent} holds no fine-tuned model. Give a finished run, or its agent folder."
         )
-    with files.new_folder(Path(out)) as draft, torch.no_grad(), _quiet():
+    with files.new_folder(Path(out)) as draft, torch.no_grad(), quiet():
         student = Student.load(path).cpu().eval()
         tokenizer = _plain_tokenizer(student.tokenizer)
         rows = [*student.plan_ids[:-1], tokenizer.eos_token_id]  # a plan ends as any text does

@@ -1,5 +1,7 @@
 """The optimiser for step 3: Muon on the LoRA matrices, Adam on the word tables."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -13,7 +15,7 @@ class Optimizer:
     """Keeps float32 copies of the weights, so the model itself can compute in bfloat16."""
 
     def __init__(self, weights: dict[str, nn.Parameter], team: Team) -> None:
-        groups: dict[str, list[nn.Parameter]] = {}
+        groups: dict[str, list[Any]] = {}
         for name, weight in weights.items():  # matrices of one shape are updated as one stack
             groups.setdefault(f"lora{tuple(weight.shape)}" if "lora_" in name else name, []).append(weight)
         self._groups, self._team = groups, team

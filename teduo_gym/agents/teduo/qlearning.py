@@ -32,9 +32,9 @@ def q_values(
 
     spread, waiting = np.zeros(shape[0]), np.zeros(shape[0], np.bool_)
     wave = []
-    for row in np.flatnonzero(rewards):
-        q[states[row], actions[row]] += 1 / counts[states[row], actions[row]]
-        wave.append(states[row])
+    for hit in np.flatnonzero(rewards):
+        q[states[hit], actions[hit]] += 1 / counts[states[hit], actions[hit]]
+        wave.append(states[hit])
     while wave:
         current, wave = wave, wave[:0]
         for state in current:

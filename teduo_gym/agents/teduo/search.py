@@ -33,9 +33,9 @@ X, Y, HEADING, HELD, PARENT, ACTION, COST, DEPTH, EDIT, TILE, CELL, TOOLS, MOVED
 
 
 class Rules(NamedTuple):
-    """`Dynamics` as arrays. Cells that it knows nothing about share the last index, where nothing is usable."""
+    """`Dynamics` as arrays. Cells that it knows nothing about share the last row, where nothing is usable."""
 
-    index: np.ndarray  # (CODES,) cell -> its row and column in `effects`
+    rows: np.ndarray  # (CODES,) cell -> its row and column in `effects`
     effects: np.ndarray  # (front, hand, action, column)
     yields: np.ndarray  # (CODES,) whether some action enters or changes this cell
 
@@ -60,8 +60,8 @@ class Search:
 
 def _tabulate(dynamics: Dynamics) -> Rules:
     palette = dynamics.palette
-    index = np.full(cells.CODES, len(palette), np.int64)
-    index[palette] = range(len(palette))
+    rows = np.full(cells.CODES, len(palette), np.int64)
+    rows[palette] = range(len(palette))
     effects = np.zeros((len(palette) + 1, len(palette) + 1, len(cells.ACTIONS), 8), np.int32)
     yields = np.zeros(cells.CODES, bool)
     hands = [cell for cell in palette if cell == EMPTY or cells.is_object(cell)]
@@ -72,9 +72,9 @@ def _tabulate(dynamics: Dynamics) -> Rules:
             changes = effect.front != front
             bare = dynamics.effect(action, front, EMPTY)
             needs_tool = changes and effect.hand == hand and (not bare or bare.front != effect.front)
-            effects[index[front], index[hand], action] = True, *effect, needs_tool
+            effects[rows[front], rows[hand], action] = True, *effect, needs_tool
             yields[front] |= changes or (effect.ahead > 0 and not effect.ends)
-    return Rules(index, effects, yields)
+    return Rules(rows, effects, yields)
 
 
 def _estimates(marked: State, fact: Fact, yields: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -130,7 +130,7 @@ def _search(
         fx, fy = tile_ahead(x, y, heading)
         front = _cell(grid, nodes, node, fx, fy)
         for action in range(rules.effects.shape[2]):
-            effect = rules.effects[rules.index[front & CONTENT], rules.index[hand & CONTENT], action]
+            effect = rules.effects[rules.rows[front & CONTENT], rules.rows[hand & CONTENT], action]
             u = x + effect[AHEAD] * (fx - x) - effect[RIGHT] * (fy - y)
             v = y + effect[AHEAD] * (fy - y) + effect[RIGHT] * (fx - x)
             if not (effect[USABLE] and 0 <= u < grid.shape[0] and 0 <= v < grid.shape[1]):
@@ -185,7 +185,7 @@ def _cell(grid: Cells, nodes: np.ndarray, node: int, x: int, y: int) -> int:
         if nodes[edit, TILE] == x << 8 | y:
             return nodes[edit, CELL]
         edit = nodes[nodes[edit, PARENT], EDIT]
-    return np.int64(cell_at(grid, x, y))
+    return cell_at(grid, x, y)
 
 
 @njit(cache=True, inline="always")

@@ -79,10 +79,10 @@ def _rearranged(state: State, clause: Clause, rng: np.random.Generator) -> State
     locks = [door for door in rooms.sides if cells.is_lock(grid.item(door))]
     if locks and rng.random() < LOCKED_AWAY:
         vault = min(rooms.sides[locks[0]], key=lambda room: len(rooms.exits[room]))
-        for source in np.argwhere(
+        for tile in np.argwhere(
             clause.things[rng.integers(len(clause.things))].matches(grid) & cells.is_object(grid)
         ):
-            move(tuple(source), pick((rooms.index == vault) & (grid == cells.EMPTY)))
+            move(tuple(tile), pick((rooms.index == vault) & (grid == cells.EMPTY)))
     if hand == cells.EMPTY and rng.random() < FULL_HAND:
         named = np.any([thing.matches(grid) for thing in clause.things], axis=0) | (rng.random() < 0.7)
         if source := pick(cells.is_object(grid) & named):

@@ -32,7 +32,9 @@ class Student(nn.Module):
     the output rows of the plan's words. Logits are computed for those few words only.
     """
 
-    def __init__(self, settings: Finetuning, dtype: torch.dtype = torch.float32) -> None:
+    def __init__(
+        self, settings: Finetuning, dtype: torch.dtype = torch.float32, word_ids: Sequence[int] = ()
+    ) -> None:
         super().__init__()
         self.settings = settings
         depth = {"num_hidden_layers": settings.layers} if settings.layers else {}
@@ -46,7 +48,7 @@ class Student(nn.Module):
                 f"{settings.model}'s tokenizer cannot tell {PLAN_WORDS} apart. Choose another model."
             )
         words = [*scene.VERBS.values(), ":", *(f" {word}" for word in scene.WORDS)]
-        self.word_ids = sorted(
+        self.word_ids = list(word_ids) or sorted(
             {token for tokens in self._encode(words) for token in tokens} | set(self.plan_ids)
         )
 
@@ -71,9 +73,11 @@ class Student(nn.Module):
 
     def forward(self, tokens: Tensor, **inputs: Any) -> tuple[Tensor, Any]:
         """Logits over `PLAN_WORDS` at every position, and the attention cache."""
-        embedded = self.backbone.get_input_embeddings()(tokens) + self.corrections(self.slots[tokens])
-        output = self.backbone(inputs_embeds=embedded, **inputs)
+        output = self.backbone(inputs_embeds=self.embed(tokens), **inputs)
         return (output.last_hidden_state @ self.head.T).float(), output.cache
+
+    def embed(self, tokens: Tensor) -> Tensor:
+        return self.backbone.get_input_embeddings()(tokens) + self.corrections(self.slots[tokens])
 
     def tokenize(self, examples: Sequence[Example]) -> list[tuple[list[int], list[int]]]:
         """Each example's input tokens, and the plan word to predict after each."""
@@ -145,8 +149,8 @@ class Student(nn.Module):
     def load(cls, path: Path) -> Student:
         arrays, notes = files.read_arrays(path, "student")
         with torch.random.fork_rng():  # initialising the adapters must not disturb the caller's draws
-            student = cls(Finetuning(**notes["settings"]))
-        if student.word_ids != notes["words"]:
+            student = cls(Finetuning(**notes["settings"]), word_ids=notes["words"])
+        if not set(student.plan_ids) <= set(student.word_ids):
             raise ModelError(
                 f"{student.settings.model} is not the model that {path} was trained from. Restore it."
             )

@@ -22,6 +22,7 @@ from teduo_gym.core.goals import Goal
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
 
+PATHS = 30_000  # about one for every three examples of a default run
 JOB_GOALS = 50
 
 
