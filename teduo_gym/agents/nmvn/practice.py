@@ -1,0 +1,145 @@
+"""The paper's protocol for learning tasks online (section 5), for NMVN and its baseline alike."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import trange
+
+from teduo_gym.agents.nmvn.rooms import ACTIONS, MAX_STEPS, Integers, Rooms, successes
+from teduo_gym.core import cells
+from teduo_gym.core.pixels import Scenes
+
+WARM_UP = 1_000
+TEST_EVERY, TEST_EPISODES, PASS_MARK = 10, 100, 0.95
+EPSILON_FIRST, EPSILON_LAST, EPSILON_STEPS = 0.5, 0.1, 5_000
+PARALLEL_ROOMS = 32
+
+
+class Batch(NamedTuple):
+    missions: Sequence[str]
+    before: Tensor  # what `Learner.perceive` gave
+    actions: Tensor
+    rewards: Tensor
+    picked: Tensor  # the cell that was picked up, or `cells.EMPTY` if the episode goes on
+    after: Tensor
+
+
+class Learner(Protocol):
+    replay_size: int
+    batch_size: int
+    update_every: int
+
+    def perceive(self, scenes: Scenes) -> Tensor:
+        """The part of the computation that never learns, done once and kept for replay."""
+
+    def act(self, percepts: Tensor, missions: Sequence[str]) -> Integers: ...
+
+    def update(self, batch: Batch) -> None: ...
+
+
+@dataclass(frozen=True)
+class Outcome:
+    steps: int  # in the env, with the warm-up; 0 if the task was passed at first sight
+    success: float  # in the last test
+
+    @property
+    def passed(self) -> bool:
+        return self.success >= PASS_MARK
+
+    @property
+    def learning_steps(self) -> int:
+        return max(0, self.steps - WARM_UP)
+
+
+class Practice:
+    """Epsilon-greedy play in `count` rooms, each with one of `tasks`, into a replay buffer."""
+
+    def __init__(
+        self, learner: Learner, rooms: Rooms, tasks: Sequence[int], count: int, rng: np.random.Generator
+    ) -> None:
+        self.learner, self.rooms, self.choices, self.rng = learner, rooms, tasks, rng
+        self.replay: deque[tuple] = deque(maxlen=learner.replay_size)
+        self.tasks, self.scenes, self.missions, self.percepts = self._draw(count)
+        self.ages = np.zeros(count, np.int64)
+
+    def play(self, epsilon: float) -> int:
+        """Take one step in every room, and count the episodes that ended."""
+        actions = self.rng.integers(ACTIONS, size=len(self.scenes))
+        if (greedy := self.rng.random(len(actions)) >= epsilon).any():
+            actions = np.where(greedy, self.learner.act(self.percepts, self.missions.tolist()), actions)
+        self.scenes, picked = self.rooms.step(self.scenes, actions)
+        rewards, after = self.rooms.reward(self.tasks, picked), self.learner.perceive(self.scenes)
+        columns = self.missions, self.percepts.numpy(), actions, rewards, picked.astype(int), after.numpy()
+        self.replay.extend(zip(*columns, strict=True))
+        self.percepts, self.ages = after.clone(), self.ages + 1
+        if len(over := np.flatnonzero((picked != cells.EMPTY) | (self.ages == MAX_STEPS))):
+            self.tasks[over], self.scenes[over], self.missions[over], self.percepts[over] = self._draw(
+                len(over)
+            )
+            self.ages[over] = 0
+        return len(over)
+
+    def learn(self) -> None:
+        rows = self.rng.integers(len(self.replay), size=self.learner.batch_size)
+        missions, *columns = zip(*(self.replay[row] for row in rows), strict=True)
+        self.learner.update(Batch(missions, *(torch.from_numpy(np.array(column)) for column in columns)))
+
+    def _draw(self, count: int) -> tuple[Integers, Scenes, np.ndarray, Tensor]:
+        tasks = self.rng.choice(self.choices, count)
+        scenes = self.rooms.draw(tasks, self.rng)
+        missions = np.array(self.rooms.missions(tasks, scenes), object)
+        return tasks, scenes, missions, self.learner.perceive(scenes)
+
+
+def examine(learner: Learner, rooms: Rooms, task: int, rng: np.random.Generator) -> float:
+    """The greedy success rate in 100 fresh rooms."""
+    tasks = np.full(TEST_EPISODES, task)
+    scenes = rooms.draw(tasks, rng)
+    missions = rooms.missions(tasks, scenes)
+
+    def act(playing: Scenes, rows: Integers) -> Integers:
+        return learner.act(learner.perceive(playing), [missions[row] for row in rows])
+
+    return float(successes(rooms, tasks, scenes, act).mean())
+
+
+def learn_task(learner: Learner, rooms: Rooms, task: int, limit: int, rng: np.random.Generator) -> Outcome:
+    """Test, and unless that passes, warm up and learn, with a test after every ten episodes."""
+    if (outcome := Outcome(0, examine(learner, rooms, task, rng))).passed:
+        return outcome
+    practice, episodes = Practice(learner, rooms, [task], 1, rng), 0
+    for step in range(1, limit + 1):
+        ended = practice.play(_epsilon((step - WARM_UP) / EPSILON_STEPS))
+        if step > WARM_UP:
+            episodes += ended
+            if step % learner.update_every == 0:
+                practice.learn()
+        if episodes == TEST_EVERY or step == limit:
+            outcome, episodes = Outcome(step, examine(learner, rooms, task, rng)), 0
+            if outcome.passed:
+                break
+    return outcome
+
+
+def learn_together(
+    learner: Learner, rooms: Rooms, tasks: Sequence[int], steps: int, rng: np.random.Generator
+) -> None:
+    """Practise all of `tasks` at once for `steps` env steps, with no tests.
+
+    The warm-up is a third of the steps. Fitted to a few dozen pick-ups, a learner can read "red or blue"
+    as "red", and then it never tries the blue objects that would correct it.
+    """
+    practice, rounds = Practice(learner, rooms, tasks, PARALLEL_ROOMS, rng), steps // PARALLEL_ROOMS
+    for played in trange(rounds, desc="Missions", disable=None):
+        practice.play(_epsilon(played / rounds))
+        if played >= rounds // 3:
+            practice.learn()
+
+
+def _epsilon(progress: float) -> float:
+    return float(np.interp(progress, [0, 1], [EPSILON_FIRST, EPSILON_LAST]))
