@@ -13,14 +13,13 @@ from minigrid.envs.babyai import GoToLocal
 from worlds import world
 
 import teduo_gym
-from teduo_gym import TeduoError, evaluate
+from teduo_gym import evaluate
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import label
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.tabular import Paths
 from teduo_gym.baselines import il_bot
 from teduo_gym.baselines.cql import CQL
-from teduo_gym.baselines.extra import require
 from teduo_gym.baselines.gcbc import GCBC
 from teduo_gym.baselines.gcrl import GCRL
 from teduo_gym.baselines.il_bot import ILBot
@@ -128,12 +127,6 @@ def test_a_saved_policy_plays_without_the_libraries_which_import_quietly(trained
     )
     done = subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
-
-
-def test_a_missing_library_names_the_install_command(monkeypatch):
-    monkeypatch.setitem(sys.modules, "d3rlpy", None)
-    with pytest.raises(TeduoError, match=r'pip install "\.\[baselines\]"'):
-        require("d3rlpy")
 
 
 def test_the_papers_il_bot_trains(material):

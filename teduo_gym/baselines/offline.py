@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from teduo_gym.baselines.extra import require
 from teduo_gym.baselines.lessons import Material, Replay
 from teduo_gym.baselines.network import GoalEncoder, Sizes
 from teduo_gym.baselines.neural import Learner
 from teduo_gym.baselines.senses import ROW_SIZE
 from teduo_gym.core.cells import ACTIONS
+from teduo_gym.core.extras import require
 
-d3rlpy = require("d3rlpy")
+d3rlpy = require("d3rlpy", "baselines")
 SIZES = Sizes()
 
 

@@ -5,15 +5,15 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from teduo_gym.baselines.extra import require
 from teduo_gym.baselines.network import GoalEncoder, Sizes
 from teduo_gym.baselines.neural import Learner, NeuralPolicy
 from teduo_gym.baselines.senses import ROW_SIZE, Row
+from teduo_gym.core.extras import require
 from teduo_gym.core.state import State
 from teduo_gym.envs.registry import find_spec, make_env
 from teduo_gym.language.reader import GoalReader
 
-sb3 = require("stable_baselines3")
+sb3 = require("stable_baselines3", "baselines")
 SIZES = Sizes()
 ENVS, ROLLOUT = 8, 32
 

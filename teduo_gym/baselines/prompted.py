@@ -15,7 +15,7 @@ from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.listing import list_state
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
-from teduo_gym.language.model import LanguageModel, open_model
+from teduo_gym.language.model import LanguageModel, open_model, saved_model
 
 # After Figure B.6, less two rules that do not hold in BabyAI and the action `done`, which does nothing.
 RULES = """\
@@ -84,7 +84,7 @@ class PromptedPolicy(Policy):
     @classmethod
     def load(cls, folder: str | Path) -> PromptedPolicy:
         stored = files.read_json(Path(folder) / "agent.json", "agent")
-        return cls(stored["model"], stored["examples"], stored["questions"])
+        return cls(saved_model(stored["model"]), stored["examples"], stored["questions"])
 
     def _written(self, prompt: str, memory: _Memory) -> list[int]:
         if len(memory.prompts) >= self.questions or prompt in memory.prompts:

@@ -1,0 +1,102 @@
+"""`teduo compare`, from top to bottom."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from teduo_gym.comparison import tables
+from teduo_gym.comparison.entries import Job, builtin_entry, find_policy, own_entry
+from teduo_gym.comparison.methods import METHODS
+from teduo_gym.comparison.options import CompareOptions
+from teduo_gym.comparison.page import page
+from teduo_gym.comparison.study import Study
+from teduo_gym.core import files, parallel
+from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.extras import require
+from teduo_gym.envs.bot import Bot
+from teduo_gym.envs.registry import find_spec, make_env, split_of
+
+log = logging.getLogger(__name__)
+
+MAX_WORKERS = 8
+
+
+def compare(options: CompareOptions) -> Path:
+    """Train and score whatever is missing, print the table, and return the folder with the reports."""
+    study = Study.of(options)
+    names = _names(study)
+    for module in ("matplotlib", *filter(None, (METHODS[name].needs for name in names))):
+        require(module, "baselines")
+    own = {reference: find_policy(reference) for reference in options.add}
+    if clashes := [name for name in own if name in names]:
+        raise ConfigError(f"--add {clashes[0]} has the name of a built-in policy. Give it as ./{clashes[0]}.")
+    jobs = [
+        Job(study, name, repeat)
+        for name in names
+        for repeat in range(options.seeds if METHODS[name].seeded else 1)
+    ]
+    with study.run.claimed():
+        for job in jobs:
+            job.check()
+        if any(METHODS[job.name].slow and not job.is_done for job in jobs):
+            study.open_model().log_likelihoods(["1,"], [" 2"])  # a bad name must not wait for the training
+        added = [own_entry(study, name, policy) for name, policy in own.items()]
+        _work(study, [job for job in jobs if not job.is_done])
+        entries = [*(builtin_entry(name, jobs) for name in names), *added]
+        reports = {
+            "results.csv": tables.as_csv(entries),
+            "results.md": tables.as_markdown(study, entries),
+            "results.tex": tables.as_latex(study, entries),
+            "report.html": page(study, entries),
+        }
+        for name, text in reports.items():
+            files.write_bytes(study.root / name, text.encode())
+    print(f"{reports['results.md']}\nSaved in {study.root}: {', '.join(reports)}")
+    return study.root
+
+
+def _names(study: Study) -> list[str]:
+    asked = study.options.policies
+    if unknown := [name for name in asked if name not in METHODS]:
+        raise ConfigError(
+            f"There is no policy called {unknown[0]!r}. Choose from: {', '.join(METHODS)}. "
+            "Use --add for your own."
+        )
+    env = make_env(find_spec(study.env))
+    bot_can_play = Bot.can_run(env.unwrapped) and not split_of(env).success
+    if "bot" in asked and not bot_can_play:
+        raise ConfigError(f"The bot cannot play {study.env}. Leave it out of --policies.")
+    return list(dict.fromkeys(asked)) or [name for name in METHODS if name != "bot" or bot_can_play]
+
+
+def _work(study: Study, jobs: list[Job]) -> None:
+    if not jobs:
+        return
+    threads = torch.get_num_threads()
+    workers = min(study.options.workers or min(threads, MAX_WORKERS), len(jobs))
+    training = [job for job in jobs if "seconds" in METHODS[job.name].depends_on and not job.is_made]
+    log.info(
+        "%d to score, %d at a time. Of these, %d first train for %.0f s each, after a search.",
+        len(jobs),
+        workers,
+        len(training),
+        study.seconds,
+    )
+    # The long jobs go first, so that no worker is left alone with one at the end.
+    jobs.sort(key=lambda job: (job not in training, not METHODS[job.name].slow))
+    try:
+        with parallel.pool(workers) as run:
+            for number, job in enumerate(run(partial(Job.run, threads=max(threads // workers, 1)), jobs), 1):
+                success = job.outcome().report.success
+                log.info(
+                    "[%d/%d] %s, seed %d: %.0f%% success.",
+                    number,
+                    len(jobs),
+                    job.name,
+                    job.repeat,
+                    100 * success,
+                )
+    finally:
+        torch.set_num_threads(threads)

@@ -1,0 +1,167 @@
+"""One policy's place in a comparison: made if it is missing, scored if it has not been, and read back."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import time
+from dataclasses import dataclass
+from functools import reduce
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from teduo_gym.agents.loading import load
+from teduo_gym.baselines.adapters import adapt
+from teduo_gym.comparison.methods import METHODS
+from teduo_gym.comparison.study import Study
+from teduo_gym.core import files
+from teduo_gym.core.errors import ConfigError
+from teduo_gym.evaluation.harness import evaluate
+from teduo_gym.evaluation.players import as_player
+from teduo_gym.evaluation.report import Report
+
+UNSAVED = ("random", "bot")  # the harness knows these by name
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One training seed of one policy."""
+
+    report: Report
+    training: dict[str, Any]  # empty if there was none
+    scoring_seconds: float
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    about: str
+    learns_from: str
+    sees: str
+    outcomes: list[Outcome]
+
+
+@dataclass(frozen=True)
+class Job:
+    study: Study
+    name: str
+    repeat: int
+
+    @property
+    def folder(self) -> Path:
+        return self.study.folder(self.name, self.repeat)
+
+    @property
+    def is_made(self) -> bool:
+        return self._made.exists()
+
+    @property
+    def is_done(self) -> bool:
+        return self._scored("cost").exists()
+
+    def check(self) -> None:
+        """Hours of training are never overwritten, nor passed off as what other options asked for."""
+        stored = files.read_json(self._made, "baseline")["options"] if self.is_made else self._options
+        if changes := [
+            f"--{k.replace('_', '-')} {v}" for k, v in stored.items() if v != self._options.get(k)
+        ]:
+            raise ConfigError(
+                f"{self.name} was made with {' '.join(changes)}. Repeat that to resume, "
+                f"or delete {self.folder.parent} to make it anew."
+            )
+
+    def run(self, threads: int) -> Job:
+        torch.set_num_threads(threads)
+        if not self.is_made:
+            self._make(threads)
+        study, source = self.study, files.read_json(self._made, "baseline")["source"]
+        policy: Any = source if source in UNSAVED else load(study.run.root / source)
+        if reads := getattr(policy, "reader", None):
+            policy.reader = study.reader()  # so that each new word is put to the language model only once
+        report, seconds = _score(study, policy, METHODS[self.name].slow)
+        if reads:
+            study.keep(policy.reader)
+        report.save(self._scored("episodes"))
+        files.write_json(self._scored("cost"), "cost", {"seconds": seconds})
+        return self
+
+    def outcome(self) -> Outcome:
+        return Outcome(
+            Report.load(self._scored("episodes")),
+            files.read_json(self._made, "baseline")["training"],
+            files.read_json(self._scored("cost"), "cost")["seconds"],
+        )
+
+    def _make(self, threads: int) -> None:
+        folder, training = METHODS[self.name].make(self.study, self.folder, self.repeat)
+        made = {
+            "options": self._options,
+            "source": self.name
+            if self.name in UNSAVED
+            else folder.relative_to(self.study.run.root).as_posix(),
+            "training": training and {"threads": threads, **training},
+        }
+        files.write_json(self._made, "baseline", made)
+
+    @property
+    def _made(self) -> Path:
+        return self.folder / "made.json"
+
+    def _scored(self, what: str) -> Path:
+        episodes = self.study.episodes(METHODS[self.name].slow)
+        return self.folder / f"{what}-{episodes}x{self.study.options.max_steps}.json"
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        options = {**vars(self.study.options), "seconds": self.study.seconds, "model": self.study.model}
+        return {name: options[name] for name in METHODS[self.name].depends_on}
+
+
+def builtin_entry(name: str, jobs: list[Job]) -> Entry:
+    method = METHODS[name]
+    outcomes = [job.outcome() for job in jobs if job.name == name]
+    return Entry(name, method.about, method.learns_from, method.sees, outcomes)
+
+
+def own_entry(study: Study, name: str, policy: Any) -> Entry:
+    """A user's policy is scored every time, since its code may have changed. It may describe itself."""
+    report, seconds = _score(study, policy, slow=False)
+    learns_from, sees = (str(getattr(policy, what, "not stated")) for what in ("learns_from", "sees"))
+    return Entry(name, "Added with --add.", learns_from, sees, [Outcome(report, {}, seconds)])
+
+
+def find_policy(reference: str) -> Any:
+    """The policy in a folder, or at `module:object`. As with `python -m`, the current folder is searched."""
+    module, colon, path = reference.rpartition(":")
+    if Path(reference).expanduser().is_dir():
+        return load(Path(reference))
+    if not (colon and module and path) or module.startswith("."):
+        raise ConfigError(f"--add {reference} is no folder. Give an agent's folder, or module:object.")
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.append(here)
+    try:
+        found = reduce(getattr, path.split("."), import_module(module))
+        policy = adapt(found() if inspect.isclass(found) else found)
+    except (ImportError, AttributeError, TypeError) as error:
+        raise ConfigError(
+            f"Cannot use --add {reference}: {error}. Name an object in a module that Python can import; "
+            "a class must need no arguments."
+        ) from error
+    as_player(policy)  # what cannot be scored is refused now, and not after hours of training
+    return policy
+
+
+def _score(study: Study, policy: Any, slow: bool) -> tuple[Report, float]:
+    """Every policy gets the harness's default seed, so the episodes are those of the run's own results."""
+    start = time.perf_counter()
+    report = evaluate(
+        policy,
+        study.env,
+        episodes=study.episodes(slow),
+        layouts=study.layouts,
+        max_steps=study.options.max_steps,
+    )
+    return report, time.perf_counter() - start

@@ -1,0 +1,191 @@
+"""The table of methods: what each sees, and how each is made."""
+
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from teduo_gym.baselines import il_bot
+from teduo_gym.baselines.gcrl import GCRL
+from teduo_gym.baselines.neural import Learner
+from teduo_gym.baselines.prompted import PromptedPolicy, choose_examples
+from teduo_gym.comparison.study import Study
+from teduo_gym.comparison.tuning import Settings, tune
+from teduo_gym.core import files
+from teduo_gym.runs import pipeline
+from teduo_gym.runs.folder import RunFolder
+from teduo_gym.runs.options import RunOptions
+
+Made = tuple[Path, dict[str, Any]]  # the agent's folder, and an account of any training
+
+
+@dataclass(frozen=True)
+class Method:
+    about: str
+    learns_from: str
+    sees: str
+    make: Callable[[Study, Path, int], Made]  # (study, a folder of its own, which repeat this is)
+    depends_on: tuple[str, ...] = ()  # the options that shape what `make` returns
+    seeded: bool = False  # whether training again would give another policy
+    slow: bool = False
+    needs: str | None = None  # an optional library
+
+
+def _teduo(study: Study, folder: Path, repeat: int) -> Made:
+    """The run's agent or, for a later seed, step 3 again on the run's data."""
+    run = study.run
+    if repeat:
+        run = RunFolder(folder / "run")
+        if not run.config.exists():
+            shutil.copytree(study.run.planner, run.planner, dirs_exist_ok=True)
+            for path in (study.run.data, study.run.reader, study.run.labels, study.run.paths):
+                if path.exists():
+                    shutil.copy(path, run.root)
+            collect = {**study.config["collect"], "seed": _seed(study, repeat)}
+            files.write_json(run.config, "run", {**study.config, "collect": collect})
+        pipeline.run(RunOptions(out=run.root), until="finetune", progress=False)
+    training = files.read_json(run.training, "training")
+    return run.agent, {name: training[name] for name in ("seconds", "threads")}
+
+
+def _planner(study: Study, folder: Path, repeat: int) -> Made:
+    return study.run.planner, {}
+
+
+def _nothing(study: Study, folder: Path, repeat: int) -> Made:
+    return folder, {}
+
+
+def _gcrl(study: Study, folder: Path, repeat: int) -> Made:
+    material = study.material()
+    GCRL(material.data, material.labels, material.reader).save(folder)
+    return folder, {}
+
+
+def _prompted(study: Study, folder: Path, repeat: int, *, examples: int) -> Made:
+    shown = choose_examples(study.material(), examples) if examples else []
+    PromptedPolicy(study.open_model(), shown, study.options.questions).save(folder)
+    return folder, {}
+
+
+def _tuned(
+    learner: Callable[[Study], Callable[..., Learner]], candidates: Sequence[Settings], **fixed: Any
+) -> Callable[[Study, Path, int], Made]:
+    def make(study: Study, folder: Path, repeat: int) -> Made:
+        new = partial(learner(study), seed=_seed(study, repeat), **fixed)
+        policy, account = tune(new, candidates, study.env, study.seconds, study.options.validation_episodes)
+        policy.save(folder)
+        return folder, account
+
+    return make
+
+
+def _seed(study: Study, repeat: int) -> int:
+    return int(study.config["collect"]["seed"]) + repeat
+
+
+# These modules import their libraries, so they are imported only if their rows are asked for.
+def _gcbc(study: Study) -> Callable[..., Learner]:
+    from teduo_gym.baselines.gcbc import GCBC
+
+    return partial(GCBC, study.material())
+
+
+def _cql(study: Study) -> Callable[..., Learner]:
+    from teduo_gym.baselines.cql import CQL
+
+    return partial(CQL, study.material())
+
+
+def _ppo(study: Study) -> Callable[..., Learner]:
+    from teduo_gym.baselines.ppo import PPO
+
+    return partial(PPO, study.env, study.reader())
+
+
+def _il_bot(study: Study) -> Callable[..., Learner]:
+    preset = il_bot.PAPER if study.options.preset == "paper" else il_bot.CPU
+
+    def make(rate_factor: float, **others: Any) -> Learner:
+        return il_bot.ILBot(
+            material, preset=preset, learning_rate=rate_factor * preset.learning_rate, **others
+        )
+
+    material = study.material()
+    return make
+
+
+HORIZONS = [{"horizon": steps} for steps in (8, 24, 64)]
+CONSERVATISMS = [{"conservatism": alpha} for alpha in (0.3, 1.0, 4.0)]
+RATES = [{"rate_factor": factor} for factor in (1.0, 0.4, 2.0)]
+EXPLORATIONS = [
+    {"entropy": 0.01, "learning_rate": 1e-3},
+    {"entropy": 0.01, "learning_rate": 3e-4},
+    {"entropy": 0.04, "learning_rate": 1e-3},
+]
+
+RAW, ABSTRACTED = "raw state, goal text", "abstracted state"
+STEP_1, STEP_2 = "step 1's labels", "step 2's plans"
+_learned = partial(Method, depends_on=("seconds", "validation_episodes"), seeded=True)
+_imitator = partial(_learned, depends_on=("seconds", "validation_episodes", "preset"))
+_untuned = partial(Method, sees="state as text, goal text", depends_on=("model", "questions"), slow=True)
+
+METHODS: Mapping[str, Method] = {
+    "teduo": Method("The run's fine-tuned language model.", STEP_2, ABSTRACTED, _teduo, seeded=True),
+    "planner": Method(
+        "Search in the dynamics that the run learned, at every episode.",
+        "transitions",
+        "abstracted state; searches",
+        _planner,
+    ),
+    "gcbc": _learned(
+        "Goal-conditioned behavioural cloning: d3rlpy's DiscreteBC.",
+        STEP_1,
+        RAW,
+        _tuned(_gcbc, HORIZONS),
+        needs="d3rlpy",
+    ),
+    "gcbc-abstract": _learned(
+        "The same, given TEDUO's reading of the goal and its prompt.",
+        STEP_1,
+        ABSTRACTED,
+        _tuned(_gcbc, HORIZONS, abstracted=True),
+        needs="d3rlpy",
+    ),
+    "gcrl": Method("Each training goal's Q-table; random where it has no entry.", STEP_1, ABSTRACTED, _gcrl),
+    "cql": _learned(
+        "Conservative Q-learning: d3rlpy's DiscreteCQL.",
+        STEP_1,
+        ABSTRACTED,
+        _tuned(_cql, CONSERVATISMS),
+        needs="d3rlpy",
+    ),
+    "il-bot": _imitator(
+        "BabyAI's imitation learner: attention GRU, CNN with FiLM, LSTM.", STEP_2, RAW, _tuned(_il_bot, RATES)
+    ),
+    "il-bot-abstract": _imitator(
+        "The same, given TEDUO's reading of the goal and its prompt.",
+        STEP_2,
+        ABSTRACTED,
+        _tuned(_il_bot, RATES, abstracted=True),
+    ),
+    "lm": _untuned(
+        "The untuned language model, with a plain prompt.", "nothing", make=partial(_prompted, examples=0)
+    ),
+    "lm-cot": _untuned(
+        "The untuned language model, with examples and chain of thought.",
+        "2 of step 2's plans",
+        make=partial(_prompted, examples=2),
+    ),
+    "ppo": _learned(
+        "Stable-Baselines3's PPO. It alone plays in the env and is told the reward.",
+        "ONLINE, with reward",
+        ABSTRACTED,
+        _tuned(_ppo, EXPLORATIONS),
+        needs="stable_baselines3",
+    ),
+    "random": Method("Uniformly random actions.", "nothing", "nothing", _nothing),
+    "bot": Method("MiniGrid's scripted BabyAI bot.", "nothing", "the SIMULATOR", _nothing),
+}

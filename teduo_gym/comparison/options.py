@@ -1,0 +1,39 @@
+"""What a comparison can be told. The field docs are the command line's help."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class CompareOptions:
+    """Train the baselines on a run's data, and score them beside its agent. Run it again to resume."""
+
+    run: Path
+    """The folder of a finished run. Everything is written to its compare/ folder."""
+    policies: tuple[str, ...] = ()
+    """Which to score. Default: teduo, planner, gcbc, gcbc-abstract, gcrl, cql, il-bot, il-bot-abstract,
+    lm, lm-cot, ppo, random and bot."""
+    add: tuple[str, ...] = ()
+    """Policies of your own, as module:object or as an agent's folder. The object may be a policy, its class,
+    a function (obs, goal) -> action, or an SB3 or d3rlpy model."""
+    seeds: int = 1
+    """Train each learned policy this many times, TEDUO's step 3 included, and give intervals across seeds."""
+    seconds: float | None = None
+    """Training time for each learned baseline, apart from its search. Default: the run's fine-tuning time."""
+    episodes: int | None = None
+    """Episodes for each policy in each cell. Default: as many as the run used."""
+    slow_episodes: int = 5
+    """The most episodes in each cell for lm and lm-cot, which take many seconds each."""
+    validation_episodes: int = 50
+    """Episodes on validation layouts for each look during a baseline's search."""
+    max_steps: int = 500
+    """The step limit of a scored episode."""
+    model: str | None = None
+    """The untuned model of lm and lm-cot. Default: the one that the run fine-tuned, with all its layers."""
+    questions: int = 3
+    """Written answers that lm and lm-cot give in an episode. Later actions are sampled from the model."""
+    preset: Literal["cpu", "paper"] = "cpu"
+    """The IL-bot's sizes. "paper" is appendix B.6, and needs days of CPU time."""
+    workers: int | None = None
+    """Policies at work at once. They share torch's threads. Default: one for each thread, up to 8."""
