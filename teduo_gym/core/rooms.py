@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,10 @@ class Rooms:
     doorways: NDArray[np.bool_]  # doors, and gaps in a line of wall or lava
     exits: dict[int, dict[Tile, int]]  # room -> doorway -> the room on its other side
     sides: dict[Tile, list[int]]  # doorway -> the rooms that it joins
+
+    @cached_property
+    def beside_doorways(self) -> NDArray[np.bool_]:
+        return np.any([np.roll(self.doorways, step, (0, 1)) for step in HEADINGS], axis=0)
 
     def at(self, tile: Tile) -> list[int]:
         """The rooms that a tile belongs to: one, or both sides of a doorway."""

@@ -16,8 +16,8 @@ from teduo_gym.runs.options import RunOptions
 
 Config = dict[str, dict[str, Any]]  # stage -> setting -> value, in the form that JSON keeps
 
-FULL = {"transitions": 100_000, "examples_per_kind": 20_000, "episodes": 200}
-QUICK = {"transitions": 12_000, "examples_per_kind": 2_000, "episodes": 20}
+FULL = {"transitions": 100_000, "examples_per_skill": 10_000, "episodes": 200}
+QUICK = {"transitions": 12_000, "examples_per_skill": 1_200, "episodes": 20}
 QUICK_ROUNDS = 4
 
 
@@ -50,7 +50,7 @@ def resolve(options: RunOptions) -> Config:
         "finetune": {
             **asdict(finetuning),
             "examples": options.examples,
-            "examples_per_kind": size["examples_per_kind"],
+            "examples_per_skill": size["examples_per_skill"],
         },
         "evaluate": {"episodes": options.episodes or size["episodes"]},
     }

@@ -146,7 +146,8 @@ class _Stages:
         from teduo_gym.agents.teduo.finetune import Teacher, finetune
 
         folder, stored = self.folder, self.config["finetune"]
-        examples = stored["examples"] or stored["examples_per_kind"] * len(by_kind(self.labels.clauses))
+        skills = 1 + len(by_kind(self.labels.clauses))  # getting about is one, and each kind of goal another
+        examples = stored["examples"] or stored["examples_per_skill"] * skills
         settings = Finetuning(
             **{field.name: stored[field.name] for field in fields(Finetuning)} | {"examples": examples}
         )

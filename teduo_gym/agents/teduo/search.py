@@ -17,6 +17,7 @@ from teduo_gym.agents.teduo.steps import cell_at, tile_ahead
 from teduo_gym.core import cells
 from teduo_gym.core.cells import ANCHOR, CONTENT, EMPTY, MARKS, TARGET, Cells
 from teduo_gym.core.facts import Fact, describe
+from teduo_gym.core.rooms import find_rooms
 from teduo_gym.core.state import HEADINGS, State
 
 MAX_STATES = 400_000
@@ -27,7 +28,7 @@ FAR = 1 << 20
 STEP, HANDLING, EMPTY_HANDED, BURDENED = 100_000, 250_000, 300, 600
 
 USABLE, AHEAD, RIGHT, TURN, FRONT, HAND, ENDS, NEEDS_TOOL = range(8)  # columns of `Rules.effects`
-X, Y, HEADING, HELD, PARENT, ACTION, COST, DEPTH, EDIT, TILE, CELL, TOOLS, MOVED, FETCHED = range(
+X, Y, HEADING, HELD, PARENT, ACTION, COST, DEPTH, EDIT, TILE, CELL, CLEARED, MOVED, FETCHED = range(
     14
 )  # of a node
 
@@ -49,9 +50,18 @@ class Search:
         to_fetch, to_finish = _estimates(marked, fact, self._rules.yields)
         start = marked.x, marked.y, marked.heading, marked.hand
         if (to_finish if marked.hand & TARGET else to_fetch)[marked.x, marked.y] < FAR:
-            for memory in range(3):
+            by_door = find_rooms(marked.grid).beside_doorways
+            for memory in range(4):
                 plan = _search(
-                    marked.grid, start, int(fact), self._rules, to_fetch, to_finish, memory, self._max_states
+                    marked.grid,
+                    start,
+                    int(fact),
+                    self._rules,
+                    to_fetch,
+                    to_finish,
+                    by_door,
+                    memory,
+                    self._max_states,
                 )
                 if len(plan):
                     return plan.tolist()
@@ -81,7 +91,7 @@ def _estimates(marked: State, fact: Fact, yields: np.ndarray) -> tuple[np.ndarra
     """Lower bounds on the steps left from each tile, before and after the target has been in hand."""
     passable, targets = yields[marked.grid & CONTENT], marked.grid & TARGET != 0
     passable[marked.x, marked.y] = True
-    if fact == Fact.DROPPED_BESIDE:
+    if fact == Fact.DROPPED_BESIDE and not marked.hand & ANCHOR:
         to_finish = _spread(np.where(marked.grid & ANCHOR, -2, FAR), passable)
     else:
         to_finish = np.zeros(marked.grid.shape, np.int64)
@@ -113,10 +123,11 @@ def _search(
     rules: Rules,
     to_fetch: np.ndarray,
     to_finish: np.ndarray,
+    by_door: np.ndarray,
     memory: int,
     max_states: int,
 ) -> np.ndarray:
-    """`memory` is 0 to ignore which objects were moved, 1 to remember the last, and 2 to remember all."""
+    """`memory` says which moved objects count: 0 none, 1 those by doors, 2 also the last other one, 3 all."""
     nodes = np.empty((max_states, 14), np.int64)
     nodes[0] = 0
     nodes[0, X], nodes[0, Y], nodes[0, HEADING], nodes[0, HELD] = start
@@ -150,9 +161,12 @@ def _search(
             if touched != front:
                 child[EDIT], child[TILE], child[CELL] = count, fx << 8 | fy, touched
                 signature = (child[TILE] + 1) ** 3
-                child[TOOLS] += signature * effect[NEEDS_TOOL]
+                child[CLEARED] += signature * effect[NEEDS_TOOL]
                 if memory and held != hand and front == grid[fx, fy] and hand == EMPTY:
-                    child[MOVED] = signature + child[MOVED] * (memory > 1)
+                    if by_door[fx, fy] or memory == 3:
+                        child[CLEARED] += signature
+                    elif memory == 2:
+                        child[MOVED] = signature
 
             ax, ay = tile_ahead(u, v, child[HEADING])
             ahead, around = _cell(grid, nodes, count, ax, ay), 0
@@ -164,10 +178,12 @@ def _search(
                 heappush(frontier, (child[COST], count, True))
                 count += 1
                 continue
+            if 0 < memory < 3 and held != hand and held == EMPTY and by_door[fx, fy]:
+                continue  # or a blocker that was put straight back would be remembered as moved
             left = to_finish[u, v] if child[FETCHED] else to_fetch[u, v]
             key = (
                 (((u << 8 | v) << 2 | child[HEADING]) << 16 | held) << 16 | ahead,
-                child[TOOLS] * 31 + child[MOVED],
+                child[CLEARED] * 31 + child[MOVED],
             )
             if effect[ENDS] or left >= FAR - 2 or (key in cheapest and cheapest[key] <= child[COST]):
                 continue

@@ -9,7 +9,7 @@ from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.facts import Fact
 from teduo_gym.core.goals import Clause
 from teduo_gym.core.rooms import find_rooms
-from teduo_gym.core.state import HEADINGS, State
+from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
 
 ATTEMPTS = 2000
@@ -73,9 +73,8 @@ def _rearranged(state: State, clause: Clause, rng: np.random.Generator) -> State
             grid[destination], grid[source] = grid[source], cells.EMPTY
 
     if rng.random() < BLOCKED_DOORS:
-        by_door = np.any([np.roll(rooms.doorways, step, (0, 1)) for step in HEADINGS], axis=0)
         for _ in range(1 + rooms.doorways.sum() // 4):
-            move(pick(cells.is_object(grid)), pick(by_door & (grid == cells.EMPTY)))
+            move(pick(cells.is_object(grid)), pick(rooms.beside_doorways & (grid == cells.EMPTY)))
     locks = [door for door in rooms.sides if cells.is_lock(grid.item(door))]
     if locks and rng.random() < LOCKED_AWAY:
         vault = min(rooms.sides[locks[0]], key=lambda room: len(rooms.exits[room]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -22,6 +23,7 @@ from teduo_gym.core.errors import ModelError
 from teduo_gym.language.devices import best_device, load_causal
 
 IGNORED = -100
+GROUP = 32  # prompts decoded at once
 HEAD_SCALE = 0.3  # the pretrained output rows start far too sure of themselves on this task
 
 
@@ -97,17 +99,28 @@ class Student(nn.Module):
         logits, _ = self(tokens, use_cache=False)
         return functional.cross_entropy(logits.flatten(0, 1), wanted.flatten(), reduction="sum") / len(rows)
 
-    @torch.inference_mode()
     def answer(
         self, prompts: Sequence[str], temperatures: Sequence[float], rngs: Sequence[np.random.Generator]
     ) -> list[str]:
         """A plan for each prompt. Each is sampled with its own generator, so batching changes no draw."""
-        encoded = self._encode(prompts)
+        encoded, plans = self._encode(prompts), dict[int, str]()
+        order = np.argsort(
+            [len(tokens) for tokens in encoded], kind="stable"
+        )  # like lengths need little padding
+        for group in np.array_split(order, math.ceil(len(order) / GROUP)):
+            rows = [(encoded[row], temperatures[row], rngs[row]) for row in group]
+            plans.update(zip(group.tolist(), self._decode(*zip(*rows, strict=True)), strict=True))
+        return [plans[row] for row in range(len(prompts))]
+
+    @torch.inference_mode()
+    def _decode(
+        self, encoded: Sequence[list[int]], temperatures: Sequence[float], rngs: Sequence[np.random.Generator]
+    ) -> list[str]:
         width = max(map(len, encoded))
         tokens = self._tensor([[0] * (width - len(row)) + row for row in encoded])
         mask = self._tensor([[0] * (width - len(row)) + [1] * len(row) for row in encoded])
-        plans: list[list[int]] = [[] for _ in prompts]
-        going, cache = list(range(len(prompts))), None
+        plans: list[list[int]] = [[] for _ in encoded]
+        going, cache = list(range(len(encoded))), None
         for _ in range(2 * MAX_RUNS):
             positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
             logits, cache = self(
