@@ -28,7 +28,7 @@ def table(results: dict[str, Any]) -> str:
     ]
     for group in ("pretrained tasks", "colour and type", "or/not expressions"):
         rates = list(composition[group].values())
-        lines.append(f"| {group} | {len(rates)} | {np.mean(rates):.1%} | {min(rates):.1%} |")
+        lines.append(f"| {group} | {len(rates)} | {np.mean(rates):.2%} | {min(rates):.1%} |")
 
     lines += ["", "| The saved agent's missions | Count | Read exactly | Success |", "|---|--:|--:|--:|"]
     for group, row in results["missions"]["groups"].items():
