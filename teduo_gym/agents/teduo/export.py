@@ -23,7 +23,7 @@ from teduo_gym.agents.teduo.student import Student
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ModelError, StorageError
-from teduo_gym.language.devices import quiet, load_causal
+from teduo_gym.language.devices import load_causal, quiet
 
 log = logging.getLogger(__name__)
 

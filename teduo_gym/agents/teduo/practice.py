@@ -22,9 +22,7 @@ from teduo_gym.core.state import State
 SEARCH_STATES = 30_000
 MAX_QUESTIONS = 40  # in one imagined episode
 AT_ONCE = 96
-EASY_ONES_KEPT = (
-    0.4  # of the episodes with nothing in the way, and of the examples that the student gets right
-)
+EASY_ONES_KEPT = 0.4  # of episodes with nothing in the way, and of examples that the student gets right
 SHORT_PLAN_SHARE = 0.015
 
 
@@ -55,12 +53,8 @@ class ModelTeacher:
                 heat = [rollout.pilot.temperature() for rollout in rollouts]
                 plans = student([lesson.prompt for lesson in lessons], heat, [rng] * len(heat))
             for rollout, lesson, plan in zip(rollouts, lessons, plans, strict=True):
-                # Short plans such as "toggle forward" come up at every door, and would crowd out the rest.
-                stale = len(lesson.plan.split()) < 3 and kept[lesson.plan] > SHORT_PLAN_SHARE * count
-                easy = plan == lesson.plan and (student or stale)
-                if lesson.prompt not in rollout.prompts and not (
-                    easy and rng.random() > EASY_ONES_KEPT / (1 + 4 * stale)
-                ):
+                chance = _worth(lesson, kept[lesson.plan] / count, plan if student else None)
+                if lesson.prompt not in rollout.prompts and (chance == 1 or rng.random() <= chance):
                     rollout.prompts.add(lesson.prompt)
                     kept[lesson.plan] += 1
                     examples.append(lesson)
@@ -111,3 +105,12 @@ class ModelTeacher:
             assert following, "the search uses known effects only"
             state = following
             yield action, state
+
+
+def _worth(lesson: Example, share: float, students_plan: str | None) -> float:
+    """The chance to keep an example, given the share of examples that its plan already has."""
+    if students_plan not in (None, lesson.plan):
+        return 1.0
+    if len(lesson.plan.split()) < 3 and share > SHORT_PLAN_SHARE:
+        return EASY_ONES_KEPT / 5  # "toggle forward" comes up at every door, and would crowd out the rest
+    return EASY_ONES_KEPT if students_plan else 1.0
