@@ -4,11 +4,14 @@ import logging
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import tyro
 
+from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.core.errors import TeduoError
+from teduo_gym.experiments.nmvn import NMVNExperiment
+from teduo_gym.experiments.options import EXPERIMENTS, ExperimentOptions
 from teduo_gym.runs.options import RunOptions
 
 
@@ -110,22 +113,71 @@ class Play:
         play(load(self.policy), self.env, self.seed, self.max_steps, self.delay)
 
 
-COMMANDS: dict[str, type] = {
-    command.__name__.lower(): command for command in (Run, Collect, Label, Solve, Finetune, Evaluate, Play)
-}
+@dataclass(frozen=True)
+class Export:
+    """Hand a run's agent or labelled data to other libraries."""
+
+    out: Path
+    """A new folder."""
+    source: Annotated[str, tyro.conf.arg(name="run")] = "teduo"
+    """A run's folder. The shipped agent, "teduo", has a checkpoint but no data."""
+    to: Literal["huggingface", "minari"] = "huggingface"
+    """A checkpoint that `vllm serve` takes, or a dataset of goal-conditioned episodes."""
+    episodes: int = 2000
+    """For Minari."""
+
+    def run(self) -> None:
+        if self.to == "minari":
+            from teduo_gym.datasets import to_minari
+            from teduo_gym.runs.hindsight import labelled_episodes
+
+            to_minari(labelled_episodes(self.source, self.episodes), self.out)
+        else:
+            from teduo_gym.agents.loading import find_agent
+            from teduo_gym.agents.teduo.export import export_checkpoint
+
+            export_checkpoint(find_agent(self.source), self.out)
+        print(f"Saved in {self.out}")
+
+
+Experiments: Any = tyro.extras.subcommand_type_from_defaults(
+    {**{name: ExperimentOptions(name) for name in EXPERIMENTS}, "nmvn": NMVNExperiment()},
+    EXPERIMENTS,
+    prefix_names=False,
+)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """Reproduce a table or figure of the papers. Run it again to resume."""
+
+    name: tyro.conf.OmitArgPrefixes[Experiments]
+
+    def run(self) -> None:
+        self.name.run()
+
+
+def _compare(options: CompareOptions) -> None:
+    from teduo_gym.comparison.compare import compare
+
+    compare(options)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    simple = Run, Collect, Label, Solve, Finetune, Evaluate, Play, Export
+    commands: dict[str, Any] = {
+        **{command.__name__.lower(): command for command in simple},
+        "compare": CompareOptions,
+        "experiment": Experiment,
+    }
+    description = "Instruction-following agents from unlabeled transitions."
     command = tyro.extras.subcommand_cli_from_dict(
-        COMMANDS,
-        prog="teduo",
-        args=arguments,
-        description="Instruction-following agents from unlabeled transitions.",
+        commands, prog="teduo", args=arguments, description=description
     )
     logging.basicConfig(format="%(message)s")
     logging.getLogger("teduo_gym").setLevel(logging.INFO)
     try:
-        command.run()
+        _compare(command) if isinstance(command, CompareOptions) else command.run()
     except TeduoError as error:
         sys.exit(f"teduo: {error}")
     except KeyboardInterrupt:

@@ -1,0 +1,42 @@
+"""Figure C.7: from how many abstract states step 2 can reach a goal, as the bot's share of the data grows."""
+
+import numpy as np
+
+from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.core.transitions import Transitions
+from teduo_gym.envs.synth import synth_goals
+from teduo_gym.experiments.lab import Lab, Tables
+
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
+GOALS_OF_EACH_KIND = 5
+
+
+def measure(lab: Lab) -> Tables:
+    sources = lab.data(mix={"bot": 1}, name="bot"), lab.data(mix={"random": 1}, name="random")
+    kinds: dict[str, list[str]] = {}
+    for task in synth_goals()["train"]:
+        kinds.setdefault(task.kind, []).append(task.text)
+    counts: dict[str, list[int]] = {kind: [] for kind in kinds}
+    for share in SHARES:
+        sizes = round(share * lab.options.transitions), round((1 - share) * lab.options.transitions)
+        data = Transitions.join(
+            source.head(size) for source, size in zip(sources, sizes, strict=True) if size
+        )
+        steps = Steps.of(data)
+        for kind, goals in kinds.items():
+            labels = lab.labels(data, goals[:GOALS_OF_EACH_KIND])
+            mdps = (
+                AbstractMDP.of(state_keys(data, steps, clause), steps, labels.rewards(steps, number))
+                for number, clause in enumerate(labels.clauses)
+            )
+            counts[kind].append(round(np.mean([mdp.q.any(axis=1).sum() for mdp in mdps])))
+    lab.plot(
+        {"states that reach the goal": {kind: (SHARES, row) for kind, row in counts.items()}},
+        "the bot's share",
+    )
+    rows = [
+        {"bot's share": f"{share:.0%}", **{kind: counts[kind][n] for kind in kinds}}
+        for n, share in enumerate(SHARES)
+    ]
+    return {"Abstract states from which a goal is reached, as a mean over goals": rows}

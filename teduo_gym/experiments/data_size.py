@@ -1,0 +1,50 @@
+"""Figures 4 and C.8: what the abstraction is worth to the tabular policies, and how many states it saves."""
+
+from functools import partial
+
+import numpy as np
+
+from teduo_gym.agents.teduo.labels import describe_steps
+from teduo_gym.agents.teduo.mdp import state_keys
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.baselines.gcrl import GCRL
+from teduo_gym.experiments.lab import Lab, Tables
+
+FRACTIONS = (0.1, 0.3, 1.0)
+
+
+def measure(lab: Lab) -> Tables:
+    whole = lab.data()
+    sizes = [max(round(fraction * len(whole)), 1) for fraction in FRACTIONS]
+    scores, states = [], []
+    curves: dict[str, list[float]] = {"abstract": [], "whole": []}
+    for size in sizes:
+        data = whole.head(size)
+        labels, steps = lab.labels(data), Steps.of(data)
+        for name, curve in curves.items():
+            policy = partial(GCRL, data, labels, lab.reader, abstract=name == "abstract")
+            row = lab.score(f"{name}-{size}", policy, layouts="train", goals="train")
+            scores.append({"transitions": size, "states": name, **row})
+            curve.append(float(row["success"].partition("%")[0]))
+        clauses = labels.clauses[::10]
+        states.append(
+            {
+                "transitions": size,
+                "whole": len(np.unique(state_keys(data, steps, None))),
+                "abstract": round(np.mean([len(np.unique(state_keys(data, steps, c))) for c in clauses])),
+                "goal-identifying": round(
+                    np.mean([len(np.unique(describe_steps(steps, c))) for c in clauses]), 1
+                ),
+            }
+        )
+    lab.plot(
+        {
+            "success (%)": {name: (sizes, curve) for name, curve in curves.items()},
+            "distinct states": {name: (sizes, [row[name] for row in states]) for name in curves},
+        },
+        "transitions",
+    )
+    return {
+        "Tabular policies, in training layouts on training goals": scores,
+        "Distinct states, as a mean over goals": states,
+    }

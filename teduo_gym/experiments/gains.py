@@ -1,0 +1,69 @@
+"""Where our gain over the paper comes from: one thing changed at a time, each with the same budget."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+
+from teduo_gym.agents.teduo.labels import label
+from teduo_gym.agents.teduo.policy import TeduoPolicy
+from teduo_gym.agents.teduo.settings import Finetuning
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.core import files
+from teduo_gym.core.facts import Fact
+from teduo_gym.core.goals import Clause, Goal, Thing
+from teduo_gym.envs import tasks
+from teduo_gym.envs.synth import synth_goals
+from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.language.devices import load_causal
+
+LISTING_COST = 50  # a listing has about this many times the tokens, so equal compute buys fewer examples
+FACTS = {
+    "go": Fact.FACING,
+    "pick": Fact.PICKED_UP,
+    "open": Fact.OPENED,
+    "put": Fact.DROPPED_BESIDE,
+    "tile": Fact.STANDING_ON,
+}
+
+
+def measure(lab: Lab) -> Tables:
+    data = lab.data()
+    labels = lab.labels(data)
+    truth = label(Steps.of(data), [(task.text, _true_goal(task)) for task in synth_goals()["train"]])
+    train = partial(lab.agent, data=data, labels=labels)
+    variants: dict[str, Callable[[str], TeduoPolicy]] = {
+        "default": train,
+        "listing-prompt": partial(
+            train, prompt="listing", examples=lab.options.examples // LISTING_COST, batch_size=2
+        ),
+        "tabular-solver": partial(train, tabular=True),
+        "random-weights": lambda name: train(name, model=_untrained(lab)),
+        "true-labels": partial(train, labels=truth),
+    }
+    rows = []
+    for name, variant in variants.items():
+        # Training is seeded, so where the model reads every goal rightly, true labels give the same agent.
+        source = "default" if name == "true-labels" and truth.clauses == labels.clauses else name
+        rows.append(
+            {"variant": name, **lab.score(source, partial(variant, name), layouts="test", goals="test")}
+        )
+    return {"Test layouts, test goals": rows}
+
+
+def _true_goal(task: tasks.Task) -> Goal:
+    instr = tasks.parse(task.meaning)
+    things = [Thing(named.type, named.color) for named in tasks.objects_of(instr)] or [Thing(tile=instr.tile)]
+    return Goal(((Clause(FACTS[task.kind], *things),),))
+
+
+def _untrained(lab: Lab) -> str:
+    """A folder with the default model's architecture and tokenizer, and freshly drawn weights."""
+    folder = lab.root / "untrained-model"
+    if not folder.exists():
+        tokenizer, model = load_causal(Finetuning.model, num_hidden_layers=Finetuning.layers)
+        torch.manual_seed(lab.options.seed)
+        with files.new_folder(folder) as draft:
+            type(model)(model.config).save_pretrained(draft)
+            tokenizer.save_pretrained(draft)
+    return str(folder.resolve())

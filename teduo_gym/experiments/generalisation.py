@@ -1,0 +1,33 @@
+"""Tables 1, 2 and D.6: a run of the main job, compared with the baselines that the paper uses."""
+
+from teduo_gym.comparison.compare import compare
+from teduo_gym.comparison.entries import Job
+from teduo_gym.comparison.options import CompareOptions
+from teduo_gym.comparison.study import Study
+from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.runs.options import RunOptions
+from teduo_gym.runs.pipeline import run
+
+TABLE_1, TABLE_2 = ("lm", "lm-cot", "il-bot", "teduo"), ("gcbc", "gcrl", "teduo")
+
+
+def measure(lab: Lab) -> Tables:
+    sizes = {name: getattr(lab.options, name) for name in ("transitions", "examples", "episodes", "seed")}
+    folder = run(RunOptions(lab.root / "run", **sizes), until="finetune")
+    options = CompareOptions(folder.root, policies=(*TABLE_1, *TABLE_2))
+    compare(options)
+    reports = {name: Job(Study.of(options), name, 0).outcome().report for name in options.policies}
+    cells = [
+        (name, reports[name], layouts, goals) for name in TABLE_1 for layouts, goals in reports[name].cells
+    ]
+    return {
+        "Table 1": [
+            {"policy": name, "layouts": cell[0], "goals": cell[1], **report.score(*cell).columns()}
+            for name, report, *cell in cells
+        ],
+        "Table 2": [{"policy": name, **reports[name].score("train", "train").columns()} for name in TABLE_2],
+        "Table D.6": [
+            {"policy": name, "layouts": cell[0], "goals": cell[1], **report.success_by_kind(*cell)}
+            for name, report, *cell in cells
+        ],
+    }

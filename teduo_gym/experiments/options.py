@@ -1,0 +1,37 @@
+"""The experiments of the TEDUO paper, and the sizes that they run at."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import tyro
+
+EXPERIMENTS = {
+    "generalisation": "Tables 1, 2 and D.6: TEDUO and the paper's baselines, by cell and by kind of goal.",
+    "composition": "Table 3: learn boxes in level A and doors in level B, then play level C.",
+    "probes": "Figure 3: action probabilities and linear probes, before and after fine-tuning.",
+    "data-size": "Figures 4 and C.8: tabular success against dataset size, with and without abstraction.",
+    "goal-count": "Table 4: success against the number of training goals.",
+    "collection": "Figure C.7: how much each collection policy gives step 2 to work with.",
+    "labels": "Table D.5: step 1's labels against ground truth.",
+    "gains": "Where our gain comes from: the prompt, the solver, the pretrained weights and the labels.",
+}
+
+
+@dataclass(frozen=True)
+class ExperimentOptions:
+    name: Annotated[str, tyro.conf.Suppress]
+    out: Path | None = None
+    """The folder for results.md, results.json and any plot. Default: runs/NAME."""
+    transitions: int = 100_000
+    """The size of the dataset, or of the largest one."""
+    examples: int = 20_000
+    """Fine-tuning examples for each agent that is trained."""
+    episodes: int = 200
+    """Episodes behind each score."""
+    seed: int = 0
+
+    def run(self) -> None:
+        from teduo_gym.experiments.lab import conduct
+
+        print(conduct(self).read_text())
