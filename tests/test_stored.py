@@ -1,0 +1,43 @@
+"""Files written by each released format version. They must open, whole, in every later release."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import teduo_gym
+from teduo_gym import cli
+from teduo_gym.agents.teduo.labels import Labels
+from teduo_gym.core import files
+from teduo_gym.datasets import open_dataset
+from teduo_gym.evaluation.report import Report
+from teduo_gym.runs.folder import RunFolder
+
+STORED = Path(__file__).parent / "stored"
+
+
+@pytest.fixture(params=range(1, files.VERSION + 1))
+def folder(request, tmp_path):
+    return RunFolder(shutil.copytree(STORED / f"v{request.param}", tmp_path / "run"))
+
+
+def test_the_dataset_and_labels_open_whole(folder):
+    data, labels = open_dataset(folder.data), Labels.load(folder.labels)
+    assert sum(len(episode.actions) for episode in data) == 2000
+    assert len(labels.goals) == len(labels.clauses) > 10
+
+
+@pytest.mark.parametrize("name", ["teduo", "planner"])
+def test_the_agents_play_the_episodes_that_they_played_then(folder, name):
+    then = Report.load(folder.episodes / f"{name}.json").records
+    source = folder.root if name == "teduo" else folder.planner
+    now = teduo_gym.evaluate(
+        source, "BabyAI-PickupLoc-v0", episodes=3, layouts=["train", "test"], max_steps=1
+    ).records
+    assert [(record.goal, record.actions[:1]) for record in now] == [(r.goal, r.actions[:1]) for r in then]
+
+
+def test_the_run_resumes(folder):
+    folder.results.unlink()
+    cli.main(["evaluate", f"--out={folder.root}"])
+    assert folder.results.exists()
