@@ -148,7 +148,7 @@ METHODS: Mapping[str, Method] = {
         needs="d3rlpy",
     ),
     "gcbc-abstract": _learned(
-        "The same, given TEDUO's reading of the goal and its prompt.",
+        "GCBC, given TEDUO's reading of the goal and its prompt.",
         STEP_1,
         ABSTRACTED,
         _tuned(_gcbc, HORIZONS, abstracted=True),
@@ -166,7 +166,7 @@ METHODS: Mapping[str, Method] = {
         "BabyAI's imitation learner: attention GRU, CNN with FiLM, LSTM.", STEP_2, RAW, _tuned(_il_bot, RATES)
     ),
     "il-bot-abstract": _imitator(
-        "The same, given TEDUO's reading of the goal and its prompt.",
+        "The IL-bot, given TEDUO's reading of the goal and its prompt.",
         STEP_2,
         ABSTRACTED,
         _tuned(_il_bot, RATES, abstracted=True),

@@ -20,7 +20,8 @@ p, figcaption, td small { color: #55606e; }
 .scroll { overflow-x: auto; }
 table { border-collapse: collapse; font-size: 13.5px; font-variant-numeric: tabular-nums; }
 th, td { padding: .3rem .55rem; text-align: left; white-space: nowrap; border-bottom: 1px solid #e6e9ed; }
-th { border-bottom: 2px solid #1c2430; } td:first-child { font-weight: 600; }
+th, td:nth-child(2), td:nth-child(3) { white-space: normal; }
+th { border-bottom: 2px solid #1c2430; vertical-align: bottom; } td:first-child { font-weight: 600; }
 tbody tr:hover { background: #f3f6fa; }
 img { max-width: 100%; } summary { cursor: pointer; margin: .8rem 0; font-weight: 600; }
 .cards { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(360px, 100%), 1fr)); gap: 1rem; }

@@ -1,0 +1,211 @@
+"""`teduo compare`, end to end on a tiny run."""
+
+import csv
+import runpy
+import shutil
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+
+import teduo_gym
+from teduo_gym import TeduoError
+from teduo_gym.comparison import tables
+from teduo_gym.comparison.compare import compare
+from teduo_gym.comparison.entries import Entry, Outcome
+from teduo_gym.comparison.methods import METHODS
+from teduo_gym.comparison.options import CompareOptions
+from teduo_gym.comparison.page import page
+from teduo_gym.comparison.study import Study
+from teduo_gym.core import files
+from teduo_gym.evaluation.report import Report
+
+QUICK_ROWS = tuple(name for name, method in METHODS.items() if not method.slow)
+OWN = """
+from teduo_gym import Policy
+
+def spin(obs, goal):
+    return 0
+
+class Walker(Policy):
+    sees = "its feet"
+
+    def act(self, episodes):
+        return [2] * len(episodes)
+
+number = 3
+"""
+
+
+@pytest.fixture(scope="module")
+def options(tiny_run, tmp_path_factory):
+    run = shutil.copytree(tiny_run, tmp_path_factory.mktemp("compare") / "run")
+    return CompareOptions(
+        run, QUICK_ROWS, seconds=0.2, episodes=2, validation_episodes=1, max_steps=6, workers=1
+    )
+
+
+@pytest.fixture(scope="module")
+def compared(options):
+    """A copy, since later tests write other comparisons into the run."""
+    return shutil.copytree(compare(options), options.run.parent / "kept")
+
+
+@pytest.fixture
+def own_module(tmp_path, monkeypatch):
+    (tmp_path / "my_policies.py").write_text(OWN)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delitem(sys.modules, "my_policies", raising=False)
+
+
+def rows_in(folder):
+    with (folder / "results.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def played(folder, name, seed=0):
+    return Report.load(next((folder / "policies" / name / f"seed-{seed}").glob("episodes-*")))
+
+
+class Tags(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.found = []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.found.append((tag, dict(attributes)))
+
+
+def test_every_policy_plays_the_same_episodes(compared):
+    episodes = {
+        tuple((r.seed, r.layout, r.goal) for r in played(compared, name).records) for name in QUICK_ROWS
+    }
+    assert [len(each) for each in episodes] == [8]
+
+
+def test_the_csv_holds_the_scores_and_the_costs(compared):
+    rows = rows_in(compared)
+    assert [row["policy"] for row in rows] == [name for name in QUICK_ROWS for _ in range(4)]
+    for row in rows:
+        score = played(compared, row["policy"]).score(row["layouts"], row["goals"])
+        assert int(row["episodes"]) == score.episodes
+        for measure in ("success", "length", "invalid"):
+            assert float(row[measure]) == pytest.approx(getattr(score, measure).mean, abs=1e-6)
+        assert (float(row["train_seconds"]) >= 0.2) == METHODS[row["policy"]].seeded
+    about = {row["policy"]: row["learns_from"] + row["sees"] for row in rows}
+    assert "ONLINE" in about["ppo"]
+    assert "SIMULATOR" in about["bot"]
+
+
+def test_a_trained_baseline_was_searched_for_and_loads_like_any_agent(compared, options):
+    folder = compared / "policies" / "gcbc" / "seed-0"
+    training = files.read_json(folder / "made.json", "baseline")["training"]
+    assert [look["settings"] for look in training["looks"][3:]] == [training["chosen"]] * 2
+    again = teduo_gym.evaluate(folder, episodes=2, max_steps=6)
+    assert again.records == played(compared, "gcbc").records
+
+
+def test_baselines_get_the_runs_fine_tuning_time(options):
+    finetuning = files.read_json(options.run / "training.json", "training")["seconds"]
+    assert Study.of(CompareOptions(options.run)).seconds == finetuning
+
+
+def test_the_page_is_self_contained(compared):
+    tags = Tags((compared / "report.html").read_text()).found
+    sources = [attributes["src"].partition(";")[0] for tag, attributes in tags if "src" in attributes]
+    assert set(sources) == {"data:image/svg+xml", "data:image/gif"}
+    assert sources.count("data:image/gif") >= len(QUICK_ROWS)
+    assert not {"script", "link"} & {tag for tag, _ in tags}
+
+
+def test_resuming_redoes_only_what_is_missing(compared, options):
+    policies = options.run / "compare" / "policies"
+    shutil.rmtree(policies / "gcrl")
+    next(policies.glob("cql/seed-0/cost-*")).unlink()
+    before = {path: path.stat().st_mtime_ns for path in policies.rglob("*.*")}
+    root = compare(replace(options, policies=("gcbc", "cql", "gcrl")))
+    changed = [path for path, written in before.items() if path.stat().st_mtime_ns != written]
+    assert changed == list(policies.glob("cql/seed-0/episodes-*"))
+    assert all(played(root, name) == played(compared, name) for name in ("cql", "gcrl"))
+
+
+def test_training_is_not_reused_under_other_options(compared, options):
+    with pytest.raises(TeduoError, match=r"gcbc was made with --seconds 0\.2\. Repeat"):
+        compare(replace(options, seconds=5))
+
+
+def test_seeds_train_again_and_give_intervals_across_seeds(compared, options):
+    root = compare(replace(options, policies=("teduo", "il-bot", "random"), seeds=2))
+    assert {row["policy"]: row["seeds"] for row in rows_in(root)} == {
+        "teduo": "2",
+        "il-bot": "2",
+        "random": "1",
+    }
+    students = (options.run / "agent", root / "policies/teduo/seed-1/run/agent")
+    assert len({(folder / "student.safetensors").read_bytes() for folder in students}) == 2
+    row = next(row for row in rows_in(root) if row["policy"] == "il-bot")
+    means = [played(root, "il-bot", seed).score("train", "train").invalid.mean for seed in (0, 1)]
+    expected = tables.across_seeds(means, 1.0)
+    assert [float(row[f"invalid{end}"]) for end in ("", "_low", "_high")] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_slow_row_plays_the_first_episodes_and_says_so(compared, options):
+    root = compare(replace(options, policies=("lm", "random"), slow_episodes=1, questions=0))
+    assert [r.seed for r in played(root, "lm").records] == [
+        r.seed for r in played(root, "random").records[::2]
+    ]
+    assert "Slow rows (lm) play only the first 1" in (root / "results.md").read_text()
+
+
+def test_adds_a_users_own_policies(options, own_module):
+    own = ("my_policies:spin", "my_policies:Walker", str(options.run / "planner"))
+    rows = rows_in(compare(replace(options, policies=("random",), add=own)))
+    sees = {row["policy"]: row["sees"] for row in rows}
+    assert [sees[name] for name in own] == ["not stated", "its feet", "not stated"]
+
+
+def test_users_text_stays_text(compared, options):
+    name = "=<script>a_b</script>|$\\input{x}$"
+    entries = [Entry(name, name, name, name, [Outcome(played(compared, "random"), {}, 1.0)])]
+    study = Study.of(options)
+    assert "script" not in {tag for tag, _ in Tags(page(study, entries)).found}
+    assert next(csv.DictReader(tables.as_csv(entries).splitlines()))["policy"] == "'" + name
+    assert r"=\<script\>a_b\</script\>\|$\\input{x}$" in tables.as_markdown(study, entries)
+    assert r"a\_b\textless{}/script\textgreater{}\textbar{}\$\textbackslash{}input\{x\}\$" in tables.as_latex(
+        study, entries
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"run": Path("nowhere")}, "There is no run in nowhere"),
+        ({"policies": ("gcbd",)}, "no policy called 'gcbd'. Choose from: teduo"),
+        ({"seeds": 0}, "--seeds is 0"),
+        ({"seconds": float("nan")}, "--seconds is nan"),
+        ({"add": ("my_policies",)}, "module:object"),
+        ({"add": ("my_policies:absent",)}, "no attribute 'absent'"),
+        ({"add": ("my_policies:number",)}, "Cannot score"),
+    ],
+)
+def test_bad_options_are_refused_before_any_work(options, own_module, change, message):
+    with pytest.raises(TeduoError, match=message):
+        compare(replace(options, **change))
+
+
+def test_a_missing_library_names_the_install_command(options, monkeypatch):
+    monkeypatch.setitem(sys.modules, "d3rlpy", None)
+    with pytest.raises(TeduoError, match=r'd3rlpy.*pip install "\.\[baselines\]"'):
+        compare(options)
+
+
+def test_the_guides_script_runs(capsys, monkeypatch):
+    arguments = "--transitions 300 --updates 2 --episodes 2"
+    monkeypatch.setattr(sys, "argv", ["compare.py", *arguments.split()])
+    runpy.run_path(str(Path(__file__).parents[1] / "baselines" / "compare.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    assert all(f"| {name} " in printed for name in ("gcbc", "gcrl", "cql", "il-bot", "ppo", "random", "bot"))
