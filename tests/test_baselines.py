@@ -130,7 +130,7 @@ def test_a_saved_policy_plays_without_the_libraries_which_import_quietly(trained
 
 
 def test_the_papers_il_bot_trains(material):
-    learner = ILBot(material, preset=il_bot.PAPER, batch_size=2)
+    learner = ILBot(material, preset=il_bot.PAPER, batch_size=6)
     before = learner.policy.actor.lstm.weight_hh_l0.clone()
     assert before.shape == (4 * 2028, 2028)
     assert not torch.equal(learner.fit(1).actor.lstm.weight_hh_l0, before)
@@ -176,7 +176,7 @@ def test_a_row_is_encoded_alike_whatever_shares_its_batch():
 
 
 def test_explanations_say_what_is_not_understood(trained):
-    assert "never met: crimson, orb" in trained("gcbc").explain("go to the crimson orb")
+    assert "never met: crimson, orb" in trained("gcbc").explain("go to a crimson orb")
     assert "no table" in trained("gcrl").explain("open a door")
 
 
