@@ -19,9 +19,7 @@ from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.language.reader import GoalReader
 
-Table = tuple[
-    np.ndarray, np.ndarray
-]  # the sorted keys of the states with a way to success, and their actions
+Table = tuple[np.ndarray, np.ndarray]  # the sorted keys of states that can succeed, and their actions
 
 
 class GCRL(Policy):
@@ -30,8 +28,9 @@ class GCRL(Policy):
     A table takes milliseconds to solve and far more room than the data, so each is solved when first needed.
     """
 
-    def __init__(self, data: Transitions, labels: Labels, reader: GoalReader) -> None:
+    def __init__(self, data: Transitions, labels: Labels, reader: GoalReader, abstract: bool = True) -> None:
         super().__init__()
+        self.abstract = abstract  # False keeps whole states, for Figure 4
         self.data, self.labels, self.reader = data, labels, reader
         self._steps = Steps.of(data)
         self._reached = {clause: n for n, clause in enumerate(labels.clauses) if labels.successes[n]}
@@ -52,7 +51,8 @@ class GCRL(Policy):
                 asking.setdefault(progress.clause, []).append(number)
         for clause, numbers in asking.items():
             known, best = self._table(clause)
-            for number, key in zip(numbers, _keys([episodes[n].state for n in numbers], clause), strict=True):
+            keys = _keys([episodes[n].state for n in numbers], clause if self.abstract else None)
+            for number, key in zip(numbers, keys, strict=True):
                 row, (_, followed) = int(known.searchsorted(key)), episodes[number].memory
                 # The abstraction hides far obstacles, so a table can lead in a circle. It is then left once.
                 if row < len(known) and known[row] == key:
@@ -70,7 +70,7 @@ class GCRL(Policy):
         self.data.save(folder / "data.safetensors")
         self.labels.save(folder / "labels.safetensors")
         self.reader.save(folder / "reader.json")
-        files.write_json(folder / "agent.json", "agent", {"policy": "gcrl"})
+        files.write_json(folder / "agent.json", "agent", {"policy": "gcrl", "abstract": self.abstract})
 
     @classmethod
     def load(cls, folder: str | Path) -> GCRL:
@@ -79,11 +79,12 @@ class GCRL(Policy):
             Transitions.load(folder / "data.safetensors"),
             Labels.load(folder / "labels.safetensors"),
             GoalReader.load(folder / "reader.json"),
+            files.read_json(folder / "agent.json", "agent")["abstract"],
         )
 
     def _table(self, clause: Clause) -> Table:
         if clause not in self._tables:
-            keys = state_keys(self.data, self._steps, clause)
+            keys = state_keys(self.data, self._steps, clause if self.abstract else None)
             mdp = AbstractMDP.of(keys, self._steps, self.labels.rewards(self._steps, self._reached[clause]))
             hopeful = mdp.q.max(axis=1)[mdp.states] > 0
             known, first = np.unique(keys[self._steps.rows][hopeful], return_index=True)
@@ -91,7 +92,7 @@ class GCRL(Policy):
         return self._tables[clause]
 
 
-def _keys(states: list[State], clause: Clause) -> np.ndarray:
+def _keys(states: list[State], clause: Clause | None) -> np.ndarray:
     """Keys by the very code that keyed the data: each state is passed as an episode of one idle step."""
     data = Transitions.of(Trajectory([state, state], [DONE]) for state in states)
     return state_keys(data, Steps.of(data), clause)[::2]

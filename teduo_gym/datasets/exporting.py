@@ -81,7 +81,11 @@ def to_d3rlpy(episodes: Sequence[LabelledEpisode]) -> Any:
         terminals.append(last & terminated)
         timeouts.append(last & (not terminated))
     return d3rlpy.dataset.MDPDataset(
-        np.concatenate(observations), np.concatenate(actions), np.concatenate(rewards), np.concatenate(terminals), np.concatenate(timeouts),
+        np.concatenate(observations),
+        np.concatenate(actions),
+        np.concatenate(rewards),
+        np.concatenate(terminals),
+        np.concatenate(timeouts),
         action_space=d3rlpy.ActionSpace.DISCRETE,
         action_size=len(cells.ACTIONS),
     )
