@@ -24,9 +24,9 @@ _LAZY = {
 
 gymnasium.register("Teduo/Synth-v0", "teduo_gym.envs.registry:make_synth")
 gymnasium.register("Teduo/PickupObject-v0", "teduo_gym.envs.pickup:make_pickup_object")
-for _level in "ABC":
+for _letter in "ABC":
     gymnasium.register(
-        f"Teduo/Skills{_level}-v0", "teduo_gym.envs.skills:make_skills", kwargs={"level": _level}
+        f"Teduo/Skills{_letter}-v0", "teduo_gym.envs.skills:make_skills", kwargs={"letter": _letter}
     )
 
 

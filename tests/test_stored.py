@@ -24,7 +24,8 @@ def folder(request, tmp_path):
 def test_the_dataset_and_labels_open_whole(folder):
     data, labels = open_dataset(folder.data), Labels.load(folder.labels)
     assert sum(len(episode.actions) for episode in data) == 2000
-    assert len(labels.goals) == len(labels.clauses) > 10
+    assert len(labels.goals) == 129
+    assert labels.successes.any()
 
 
 @pytest.mark.parametrize("name", ["teduo", "planner"])
