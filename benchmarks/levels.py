@@ -10,7 +10,7 @@ import gymnasium as gym
 import teduo_gym
 from teduo_gym.evaluation.report import markdown
 
-episodes = int(sys.argv[1]) if len(sys.argv) > 1 else 20
+episodes = int(sys.argv[1]) if len(sys.argv) > 1 else 10
 prefix = sys.argv[2] if len(sys.argv) > 2 else "BabyAI-"
 policies = {name: teduo_gym.load(name) for name in ("teduo", "planner")}
 

@@ -83,6 +83,7 @@ def test_rewired_actions_are_learned_by_both_agents(tmp_path):
     ("picture", "hand"),
     [
         ("######## #...#..# #>.xL.o# #k..#..# ########", None),  # a blocker, then a key, then free hands
+        ("######### #.k.#...# #>.xL..o# #...#...# #x.x#...# #########", "x"),
         ("######## #...#..# #>..Dxo# #...#xx# ########", "k"),  # hands full, and a blocker behind the door
         ("####### #>.~.o# #..~..# #.....# #######", None),
     ],

@@ -102,6 +102,13 @@ def test_each_step_runs_alone_and_keeps_the_earlier_options(tmp_path, capsys):
         cli.main(["run", out])
 
 
+def test_the_papers_preset_trains_on_the_full_listing(tmp_path):
+    changes = {"env": ("MiniGrid-Empty-5x5-v0",), "transitions": 500, "examples": 16, "preset": "paper"}
+    policy = teduo_gym.load(run(tiny(tmp_path, **changes), until="finetune", progress=False).root)
+    assert (policy.student.settings.lora_rank, policy.student.settings.prompt) == (512, "listing")
+    assert teduo_gym.evaluate(policy, "MiniGrid-Empty-5x5-v0", episodes=1, max_steps=3).records[0].actions
+
+
 def test_unreadable_goals_are_listed_by_line_before_any_long_work(tmp_path):
     goals = tmp_path / "goals.txt"
     goals.write_text("go to a ball\n\nsing a song\nopen a door\npick up the banana\n")

@@ -94,9 +94,6 @@ class Lab:
         folder, seed = self.root / name, self.options.seed
         best, checkpoint = folder / "student.safetensors", folder / "checkpoint.safetensors"
         settings = replace(Finetuning(examples=self.options.examples, rounds=8), **changes)
-        settings = replace(
-            settings, validation_examples=min(settings.validation_examples, 1 + settings.examples // 20)
-        )
         dynamics = Dynamics.learn(Steps.of(data))
         if checkpoint.exists() or not (folder / "training.json").exists():
             teacher = (

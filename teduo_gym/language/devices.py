@@ -28,12 +28,18 @@ def load_causal(name: str, **config_overrides: Any) -> tuple[Any, Any]:
     The model is on the CPU, in float32 and in eval mode. Keywords go to `from_pretrained`,
     for example `num_hidden_layers=6`, `dtype=torch.bfloat16` or `attn_implementation="eager"`.
     """
-    from transformers import AutoModelForCausalLM, AutoTokenizer
+    from transformers import AutoModelForCausalLM
+
+    return load_pretrained(AutoModelForCausalLM, name, **config_overrides)
+
+
+def load_pretrained(model_class: Any, name: str, **config_overrides: Any) -> tuple[Any, Any]:
+    from transformers import AutoTokenizer
 
     def load(**where: bool) -> tuple[Any, Any]:
         options = {"dtype": torch.float32, **config_overrides}
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where)
-        model = AutoModelForCausalLM.from_pretrained(name, trust_remote_code=False, **where, **options)
+        model = model_class.from_pretrained(name, trust_remote_code=False, **where, **options)
         return tokenizer, model.eval()
 
     with quiet():
@@ -47,7 +53,7 @@ def load_causal(name: str, **config_overrides: Any) -> tuple[Any, Any]:
                 cause = (str(error).strip() or type(error).__name__).splitlines()[0]
                 raise ModelError(
                     f"Cannot load the language model {name!r}: {cause}\n"
-                    "Give the name of a causal model on huggingface.co, or a folder that holds one. "
+                    "Give the name of such a model on huggingface.co, or a folder that holds one. "
                     "A model's first use downloads it, which needs the network."
                 ) from error
 

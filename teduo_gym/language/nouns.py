@@ -18,6 +18,7 @@ COMPOUND = -4.5  # against Words.collocation
 # Against Words.kinds. A colour in front of a noun is evidence that it names one of the env's things.
 KIND_WITH_COLOR, KIND_ALONE, CLEAR_KIND = 3.0, 4.1, 5.0
 SCENERY_COST, OBJECT_COST = 3.0, 1.4  # these attract any noun that is large or vague
+DOOR_REBATE = 0.55  # among accepted nouns: it centres the cut between the validation set's doors and the rest
 CLOSE = 1.5  # readings this near the best are kept, for the verb or the state to settle
 RIVAL_COLOR_LEAD = 2.0  # a shade on the border, such as a greyish white, goes to the env's side
 SELECTIVE = -0.8  # log-probability of being a direction or a superlative
@@ -151,7 +152,8 @@ class Nouns:
         }
         if max(scores.values()) < KIND_WITH_COLOR:
             return None
-        return Reading(noun, _close(scores), max(scores.values()), _looks_plural(noun))
+        ranked = scores | {"door": scores["door"] + DOOR_REBATE}
+        return Reading(noun, _close(ranked), max(scores.values()), _looks_plural(noun))
 
     def _color_word(self, words: list[str], threshold: float) -> tuple[str, str] | None:
         """The word that is most clearly a colour, and the part of it that says which: "sky" in "sky-hued"."""

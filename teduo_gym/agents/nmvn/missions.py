@@ -12,8 +12,9 @@ from minigrid.core.constants import COLOR_TO_IDX
 from torch import Tensor
 
 from teduo_gym.agents.nmvn.algebra import MAXIMUM, MINIMUM
-from teduo_gym.core.errors import GoalError, ModelError
+from teduo_gym.core.errors import GoalError
 from teduo_gym.core.state import check_goal
+from teduo_gym.language.devices import load_pretrained
 
 T5 = "google-t5/t5-small"
 ARTICLES = ("a", "an", "the")
@@ -92,26 +93,6 @@ def encode(sentence: Sequence[str], model: str = T5) -> Tensor:
 
 @cache
 def _load(name: str) -> tuple[Any, Any]:
-    from transformers import AutoTokenizer, T5EncoderModel
-    from transformers.utils import logging
+    from transformers import T5EncoderModel
 
-    def load(**where: bool) -> tuple[Any, Any]:
-        encoder = T5EncoderModel.from_pretrained(name, dtype=torch.float32, **where)
-        return AutoTokenizer.from_pretrained(name, **where), encoder.eval()
-
-    bars = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        return load(local_files_only=True)  # a model that is already here must not wait on the network
-    except Exception:
-        try:
-            return load()
-        except Exception as error:  # transformers, the Hub and safetensors each raise their own types
-            cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-            raise ModelError(
-                f"Cannot load the T5 model {name!r}: {cause}\n"
-                "Its first use downloads it, which needs the network."
-            ) from error
-    finally:
-        if bars:
-            logging.enable_progress_bar()
+    return load_pretrained(T5EncoderModel, name)

@@ -52,7 +52,8 @@ def finetune(
         state, history = files.read_arrays(checkpoint, "checkpoint")
         optimizer.restore(state)
     losses, start = history["validation_losses"], time.perf_counter() - history["seconds"]
-    validation = teacher.examples(settings.validation_examples, np.random.default_rng([seed, 0]))
+    held_out = min(settings.validation_examples, settings.examples // 10 + 1)  # at most Table B.1's tenth
+    validation = teacher.examples(held_out, np.random.default_rng([seed, 0]))
 
     size = max(settings.examples // (settings.rounds * team.size), 1)  # each process draws its own share
     seen = size * settings.epochs
