@@ -151,7 +151,7 @@ def test_a_saved_agent_acts_the_same(agent, tmp_path):
 
 
 def test_a_folder_that_holds_no_t5_is_reported(tmp_path):
-    with pytest.raises(ModelError, match="Cannot load the T5"):
+    with pytest.raises(ModelError, match="Cannot load the language model"):
         Composer(["object"], model=str(tmp_path))
 
 
