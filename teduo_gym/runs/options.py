@@ -41,7 +41,7 @@ class RunOptions:
     layers: int | None = None
     """Fine-tune only the model's first layers; 0 keeps all. Default: the preset's."""
     episodes: int | None = None
-    """Evaluation episodes for each policy in each cell. Default: 200."""
+    """Evaluation episodes for each policy in each cell. Default: 100."""
     seed: int = 0
     workers: int | None = None
     """Processes for collection and the reference rows. No result depends on it. Default: one a core, up to 8."""
