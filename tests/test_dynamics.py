@@ -72,7 +72,7 @@ def test_the_planner_learns_to_keep_out_of_lava(reader):
 def test_rewired_actions_are_learned_by_both_agents(tmp_path):
     assert teduo_gym.evaluate("planner", "Rewired-v0", episodes=10, max_steps=40).success == 0
     options = RunOptions(
-        tmp_path, quick=True, env=("Rewired-v0",), transitions=6000, examples=4000, layers=2, workers=1
+        tmp_path, quick=True, env=("Rewired-v0",), transitions=40_000, examples=4000, layers=2, workers=1
     )
     folder = run(options, until="finetune", progress=False)
     assert teduo_gym.evaluate(folder.planner, "Rewired-v0", episodes=20, max_steps=40).success == 1

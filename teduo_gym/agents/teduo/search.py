@@ -160,13 +160,13 @@ def _search(
             child[COST] += 0 if held & TARGET else EMPTY_HANDED if held == EMPTY else BURDENED
             if touched != front:
                 child[EDIT], child[TILE], child[CELL] = count, fx << 8 | fy, touched
+            if touched != front and not _last_edit(nodes, node, fx, fy):  # once a tile, so states stay finite
                 signature = (child[TILE] + 1) ** 3
-                child[CLEARED] += signature * effect[NEEDS_TOOL]
-                if memory and held != hand and front == grid[fx, fy] and hand == EMPTY:
-                    if by_door[fx, fy] or memory == 3:
-                        child[CLEARED] += signature
-                    elif memory == 2:
-                        child[MOVED] = signature
+                taken = memory > 0 and held != hand and hand == EMPTY
+                if effect[NEEDS_TOOL] or (taken and (by_door[fx, fy] or memory == 3)):
+                    child[CLEARED] += signature
+                elif taken and memory == 2:
+                    child[MOVED] = signature
 
             ax, ay = tile_ahead(u, v, child[HEADING])
             ahead, around = _cell(grid, nodes, count, ax, ay), 0
@@ -195,13 +195,18 @@ def _search(
 
 @njit(cache=True, inline="always")
 def _cell(grid: Cells, nodes: np.ndarray, node: int, x: int, y: int) -> int:
-    """A cell as the path to `node` has left it. Each node points to the last one that changed a cell."""
+    """A cell as the path to `node` has left it."""
+    edit = _last_edit(nodes, node, x, y)
+    return nodes[edit, CELL] if edit else cell_at(grid, x, y)
+
+
+@njit(cache=True, inline="always")
+def _last_edit(nodes: np.ndarray, node: int, x: int, y: int) -> int:
+    """The last node on the path that changed this tile, or 0. Each node points to the last that changed any."""
     edit = nodes[node, EDIT]
-    while edit:
-        if nodes[edit, TILE] == x << 8 | y:
-            return nodes[edit, CELL]
+    while edit and nodes[edit, TILE] != x << 8 | y:
         edit = nodes[nodes[edit, PARENT], EDIT]
-    return cell_at(grid, x, y)
+    return edit
 
 
 @njit(cache=True, inline="always")
