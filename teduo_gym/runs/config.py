@@ -17,7 +17,7 @@ from teduo_gym.runs.options import RunOptions
 Config = dict[str, dict[str, Any]]  # stage -> setting -> value, in the form that JSON keeps
 
 FULL = {"transitions": 100_000, "examples_per_skill": 10_000, "episodes": 100}
-QUICK = {"transitions": 12_000, "examples_per_skill": 1_200, "episodes": 20}
+QUICK = {"transitions": 12_000, "examples_per_skill": 1_200, "episodes": 10}
 QUICK_ROUNDS = 4
 
 
