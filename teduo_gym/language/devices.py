@@ -1,5 +1,6 @@
 """Where a model runs, in which precision, and loading one with errors that name the remedy."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import torch
 
 from teduo_gym.core.errors import ModelError
+
+# oneDNN compiles a kernel for each shape of matrix. Its default of 1,024 is fewer than a round of fine-tuning uses.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
 
 
 def best_device() -> torch.device:

@@ -79,7 +79,7 @@ def finetune(
             )
             bar.update(len(batch))
 
-        losses.append(_validate(student, validation))
+        losses.append(_validate(student.merged(), validation))
         if team.leads and losses[-1] == min(losses):
             student.save(best)
         history["seconds"] = time.perf_counter() - start
@@ -98,7 +98,5 @@ def _batches(rows: Sequence, size: int, rng: np.random.Generator) -> list[list]:
 
 @torch.no_grad()
 def _validate(student: Student, examples: Sequence[Example]) -> float:
-    batches = _batches(
-        student.eval().tokenize(examples), student.settings.batch_size, np.random.default_rng(0)
-    )
+    batches = _batches(student.tokenize(examples), student.settings.batch_size, np.random.default_rng(0))
     return sum(student.loss(batch).item() * len(batch) for batch in batches) / len(examples)
