@@ -8,7 +8,6 @@ from teduo_gym.core import cells
 from teduo_gym.core.goals import Clause
 
 OBSTACLE = cells.cell_of("ball", "grey")
-_ALL = np.arange(cells.CODES, dtype=np.uint16)
 
 
 @lru_cache(maxsize=1024)
@@ -16,7 +15,7 @@ def marks_by_content(clause: Clause) -> cells.Cells:
     """For every cell, the marks that its kind and colour earn. Tiles and places are not considered."""
     marks = np.zeros(cells.CODES, np.uint16)
     for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
-        marks[thing.matches(_ALL)] |= mark
+        marks[thing.matches(cells.ALL)] |= mark
     return marks
 
 
@@ -29,9 +28,11 @@ def abstract(marked: cells.Cells) -> cells.Cells:
 
 
 def _unmarked() -> cells.Cells:
-    table = np.where(cells.is_object(_ALL) & (cells.kind(_ALL) != cells.KEY), OBSTACLE, _ALL)
-    unlocked = (cells.kind(_ALL) == cells.DOOR) & (cells.status(_ALL) != cells.LOCKED)
-    return np.where(unlocked, cells.cell_of("door", "grey") + cells.status(_ALL), table).astype(np.uint16)
+    table = np.where(cells.is_object(cells.ALL) & (cells.kind(cells.ALL) != cells.KEY), OBSTACLE, cells.ALL)
+    unlocked = (cells.kind(cells.ALL) == cells.DOOR) & (cells.status(cells.ALL) != cells.LOCKED)
+    return np.where(unlocked, cells.cell_of("door", "grey") + cells.status(cells.ALL), table).astype(
+        np.uint16
+    )
 
 
 _UNMARKED = _unmarked()

@@ -44,14 +44,19 @@ def status(cell: Any) -> Any:
     return cell & 7
 
 
+ALL = np.arange(CODES, dtype=np.uint16)
+"""Every unmarked cell, to make tables over."""
+_TRIPLES = np.stack([kind(ALL), color(ALL), status(ALL)], axis=-1).astype(np.uint8)
+_PLACE_VALUES = np.array([1 << 7, 1 << 3, 1], np.uint16)
+
+
 def pack(triples: ArrayLike) -> Cells:
     """Turn MiniGrid's (kind, colour, state) triples, on the last axis, into cells."""
-    return np.asarray(triples, np.uint16) @ np.array([1 << 7, 1 << 3, 1], np.uint16)
+    return np.asarray(triples, np.uint16) @ _PLACE_VALUES
 
 
 def unpack(cells: ArrayLike) -> NDArray[np.uint8]:
-    cells = np.asarray(cells)
-    return np.stack([kind(cells), color(cells), status(cells)], axis=-1).astype(np.uint8)
+    return _TRIPLES.take(np.asarray(cells) & CONTENT, axis=0)
 
 
 def cell_of(kind_name: str, color_name: str = "red", state_name: str = "open") -> int:
@@ -78,7 +83,7 @@ def name(cell: int) -> str:
 
 
 def is_lock(cells: Any) -> Any:
-    return (kind(cells) == DOOR) & (status(cells) == LOCKED)
+    return cells & (31 << 7 | 7) == DOOR << 7 | LOCKED
 
 
 def is_object(cells: Any) -> Any:

@@ -43,7 +43,9 @@ class Progress:
     @property
     def clause(self) -> Clause:
         """The clause to work on: the first that is pending, unless another's target is in hand."""
-        return max(self.pending, key=lambda clause: self._marked[clause].hand & cells.TARGET)
+        if len(pending := self.pending) == 1:
+            return pending[0]
+        return max(pending, key=lambda clause: self._marked[clause].hand & cells.TARGET)
 
     def marked(self, clause: Clause) -> State:
         """The current state, with `TARGET` and `ANCHOR` set on the clause's things."""

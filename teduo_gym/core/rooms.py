@@ -36,9 +36,10 @@ class Rooms:
     def room_of(self, state: State) -> int:
         """The agent's room. In a doorway, the one that it faces, or else the one on its right."""
         width, height = self.index.shape
-        for x, y in (state.tile(0), state.tile(1), state.tile(0, 1), state.tile(-1), state.tile(0, -1)):
-            if 0 <= x < width and 0 <= y < height and self.index[x, y] != NO_ROOM:
-                return self.index.item(x, y)
+        for ahead, right in ((0, 0), (1, 0), (0, 1), (-1, 0), (0, -1)):
+            x, y = state.tile(ahead, right)
+            if 0 <= x < width and 0 <= y < height and (room := self.index.item(x, y)) != NO_ROOM:
+                return room
         return NO_ROOM
 
     def tiles_of(self, room: int) -> NDArray[np.bool_]:

@@ -68,6 +68,10 @@ def describe_scene(marked: State, fact: Fact, visits: Visits) -> str:
 
 def narrow_marks(marked: State) -> State:
     """Where the description picks one target or anchor in this room, unmark all others of its sort."""
+    if np.count_nonzero(marked.grid & TARGET) <= (not marked.hand & TARGET) and (
+        np.count_nonzero(marked.grid & ANCHOR) <= 1
+    ):
+        return marked
     scene = _Scene(marked, Visits())
     grid = scene.state.grid
     for sought in scene.sought:
@@ -124,7 +128,7 @@ class _Scene:
         return words
 
     def _seek(self, word: str, where: np.ndarray) -> None:
-        if tiles := [(x, y) for x, y in np.argwhere(where).tolist()]:
+        if tiles := _tiles(where):
             near = {self.room, *self.exits.values()}
 
             def remoteness(tile: Tile) -> tuple[bool, bool, bool, int]:
@@ -203,7 +207,7 @@ class _Scene:
         left, top = max(state.x - NEARBY, 0), max(state.y - NEARBY, 0)
         window = np.s_[left : state.x + NEARBY + 1, top : state.y + NEARBY + 1]
         solid = cells.is_object(state.grid[window]) | (kind(state.grid[window]) == cells.GOAL)
-        found = np.argwhere(solid & (self.rooms.index[window] == self.room)).tolist()
+        found = _tiles(solid & (self.rooms.index[window] == self.room))
         tiles = [tile for x, y in found if (tile := (x + left, y + top)) not in described]
         near = [tile for tile in tiles if self._gap(tile) <= NEARBY]
         return sorted(near, key=lambda tile: (self._gap(tile), state.offset(*tile)))[:MAX_OBSTACLES]
@@ -231,6 +235,10 @@ class _Scene:
 
     def _gap(self, tile: Tile) -> int:
         return abs(tile[0] - self.state.x) + abs(tile[1] - self.state.y)
+
+
+def _tiles(where: np.ndarray) -> list[Tile]:
+    return [divmod(at, where.shape[1]) for at in where.ravel().nonzero()[0].tolist()]
 
 
 def _door_word(cell: int) -> str:

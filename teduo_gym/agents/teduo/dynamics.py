@@ -49,6 +49,7 @@ class Dynamics:
             if ended < count:
                 survived.add((action, _colorless(front), change))
         self._survived = survived
+        self._effects: dict[Situation, Effect | None] = {}
         self._seen = {situation: _agreed(changes) for situation, changes in counts.items()}
         self._general: dict[Hashable, tuple | None] = {}
         for group, is_enough in ((_any_color, _has_two_colors), (_any_hand, _has_both_hands)):
@@ -79,6 +80,12 @@ class Dynamics:
     def effect(self, action: int, front: int, hand: int) -> Effect | None:
         """What the action does, or None if the data do not say."""
         situation = action, front, hand
+        if situation not in self._effects:
+            self._effects[situation] = self._infer(situation)
+        return self._effects[situation]
+
+    def _infer(self, situation: Situation) -> Effect | None:
+        action, front, hand = situation
         if situation in self._seen:
             change = self._seen[situation]
         else:
@@ -91,11 +98,12 @@ class Dynamics:
 
     def step(self, state: State, action: int) -> tuple[State | None, bool]:
         """The next state, or None if the data do not say, and whether the episode ends there."""
-        effect = self.effect(action, state.front, state.hand)
+        front = state.front
+        effect = self.effect(action, front, state.hand)
         if effect is None:
             return None, False
         grid = state.grid
-        if effect.front != state.front:
+        if effect.front != front:
             grid = grid.copy()
             grid[state.tile(1)] = effect.front
         x, y = state.tile(effect.ahead, effect.right)

@@ -99,7 +99,7 @@ def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint8]:
     for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
         if thing.tile and max(thing.tile) < MAX_GRID_SIDE:
             tiles[thing.tile] |= mark
-    return _describe(steps, np.arange(cells.CODES, dtype=np.uint16) | marks_by_content(clause), tiles)
+    return _describe(steps, cells.ALL | marks_by_content(clause), tiles)
 
 
 def _verdicts(clause: Clause, seen: list[int], judge: Judge, budget: int) -> Sequence[bool]:

@@ -56,7 +56,8 @@ class Pilot:
         """
         completed = self.progress.advance(state)
         context, self._context = self._context, self._look()
-        clear = state.front == EMPTY or (kind(state.front) == DOOR and status(state.front) == OPEN)
+        front = state.front
+        clear = front == EMPTY or (kind(front) == DOOR and status(front) == OPEN)
         if context != self._context or not (clear and as_planned):
             self.queue = []
         return completed
@@ -81,7 +82,8 @@ class Pilot:
         return min(0.4 * (self._asked[situation] - 1), 1.5)
 
     def _look(self) -> tuple:
-        return self.progress.clause, self._visits.note(self.marked, self.progress.clause), self.marked.hand
+        clause, marked = self.progress.clause, self.marked
+        return clause, self._visits.note(marked, clause), marked.hand
 
 
 def first_leg(start: State, path: Iterable[tuple[int, State]]) -> list[int]:
