@@ -2,12 +2,16 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from minigrid.core.world_object import Door, Wall
+from minigrid.utils.baby_ai_bot import BabyAIBot
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
 
 import teduo_gym
 from teduo_gym.core import cells
 from teduo_gym.core.state import State, decode_goal
+from teduo_gym.envs.assign import AssignGoal, Split
 from teduo_gym.envs.bot import Bot
+from teduo_gym.envs.tasks import Task
 from teduo_gym.wrappers import (
     AbstractObservation,
     FullObservation,
@@ -121,3 +125,54 @@ def test_wrappers_say_what_they_need():
         RecordTransitions(gym.make("BabyAI-GoToLocal-v0"))
     with pytest.raises(teduo_gym.TeduoError, match="not a MiniGrid"):
         FullObservation(gym.make("CartPole-v1"))
+
+
+def test_whatever_reads_the_partial_view_still_gets_it():
+    seen = []
+
+    class Peek(gym.ObservationWrapper):
+        def observation(self, obs):
+            seen.append(obs["image"])
+            return obs
+
+    def look(level, goal):
+        seen.append(level.gen_obs()["image"])
+        return False
+
+    split = Split(goals={"train": [Task.of("go to a ball")]}, success=look)
+    for wrap in (Peek, lambda env: AssignGoal(env, split)):
+        env = FullObservation(wrap(gym.make("BabyAI-GoToLocal-v0")))
+        env.reset(seed=0)
+        for action in (0, 2, 1, 2):
+            env.step(action)
+            assert seen[-1].any()
+            assert np.array_equal(seen[-1], env.unwrapped.gen_obs()["image"])
+
+
+def test_changes_made_in_place_show_in_the_grid():
+    env = FullObservation(gym.make("MiniGrid-DoorKey-5x5-v0"))
+    env.reset(seed=0)
+    grid = env.unwrapped.grid
+    door = next(thing for thing in grid.grid if isinstance(thing, Door))
+    changes = [
+        lambda: setattr(grid.get(0, 0), "color", "red"),
+        lambda: setattr(door, "is_locked", False),
+        lambda: grid.set(0, 1, None),
+        lambda: grid.set(0, 1, Wall("blue")),
+        lambda: grid.set(0, 1, Wall("green")),
+    ]
+    for change in changes:
+        change()
+        assert np.array_equal(env.step(cells.DONE)[0]["grid"], grid.encode())
+
+
+def test_our_bot_plays_as_the_stock_one():
+    env = gym.make("BabyAI-BossLevel-v0")
+    for seed in range(4):
+        env.reset(seed=seed)
+        ours, stock, over = Bot(env.unwrapped), BabyAIBot(env.unwrapped), False
+        while not over:
+            action = ours.act()
+            assert action == stock.replan()
+            assert np.array_equal(ours.vis_mask, stock.vis_mask)
+            over = any(env.step(action)[2:4])

@@ -1,6 +1,7 @@
 """The paper's description of a state: every feature, with its coordinates (Figures B.2 and B.3)."""
 
 from collections import defaultdict
+from functools import lru_cache
 
 import numpy as np
 
@@ -22,9 +23,11 @@ def list_state(state: State, *, abstracted: bool = False) -> str:
     The agent is at (0,0), facing south.
     """
     name = _abstract_name if abstracted else cells.name
-    groups = defaultdict(list)
-    for x, y in np.argwhere(state.grid != cells.EMPTY).tolist():
-        groups[name(state.at(x, y))].append(f"({x},{y})")
+    filled = state.grid != cells.EMPTY
+    contents, tiles = state.grid[filled].tolist(), _coordinates(*state.grid.shape)[filled].tolist()
+    names, groups = {cell: name(cell) for cell in set(contents)}, defaultdict(list)
+    for cell, tile in zip(contents, tiles, strict=True):
+        groups[names[cell]].append(tile)
     return "\n".join(
         [
             "It is a {} by {} tiles grid.".format(*state.grid.shape),
@@ -33,6 +36,11 @@ def list_state(state: State, *, abstracted: bool = False) -> str:
             f"The agent is at ({state.x},{state.y}), facing {COMPASS[state.heading]}.",
         ]
     )
+
+
+@lru_cache(maxsize=16)
+def _coordinates(width: int, height: int) -> np.ndarray:
+    return np.array([[f"({x},{y})" for y in range(height)] for x in range(width)], object)
 
 
 def _abstract_name(marked: int) -> str:

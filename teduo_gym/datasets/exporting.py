@@ -1,7 +1,7 @@
 """Labelled, goal-conditioned episodes for other libraries: Minari and d3rlpy."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 from teduo_gym.core import cells, files
 from teduo_gym.core.extras import require
-from teduo_gym.core.state import OUTSIDE
+from teduo_gym.core.state import OUTSIDE, encode_goal
 from teduo_gym.core.transitions import Trajectory
 from teduo_gym.wrappers.full import observation_space
 
@@ -25,14 +25,16 @@ class LabelledEpisode:
 
     def observations(self, shape: Sequence[int]) -> dict[str, np.ndarray]:
         """T + 1 stacked observations. A grid smaller than `shape` is padded with wall."""
-        padding = [
-            (0, side - own) for side, own in zip(shape, self.trajectory.states[0].grid.shape, strict=True)
-        ]
-        rows = [
-            replace(state, grid=np.pad(state.grid, padding, constant_values=OUTSIDE)).observation(self.goal)
-            for state in self.trajectory.states
-        ]
-        return {key: np.stack([row[key] for row in rows]) for key in rows[0]}
+        states = self.trajectory.states
+        grids = np.stack([state.grid for state in states])
+        padding = [(0, 0), *((0, side - own) for side, own in zip(shape, grids.shape[1:], strict=True))]
+        return {
+            "grid": cells.unpack(np.pad(grids, padding, constant_values=OUTSIDE)),
+            "position": np.array([(state.x, state.y) for state in states], np.int64),
+            "direction": np.array([state.heading for state in states], np.int64),
+            "carrying": cells.unpack([state.hand for state in states]),
+            "mission": np.tile(encode_goal(self.goal), (len(states), 1)),
+        }
 
     def at_end(self, value: bool) -> np.ndarray:
         return np.append(np.zeros(len(self.trajectory.actions) - 1, bool), value)

@@ -48,7 +48,9 @@ def checked_images(observations: Any) -> np.ndarray:
     width, height = images.shape[1:3]
     check_grid_size(width, height)
     agents = (images[..., 0] == AGENT).sum(axis=(1, 2))
-    encoded = ((images >= 0) & (images <= cells.LARGEST) & (images % 1 == 0)).all()
+    whole = images.dtype.kind != "f" or (images % 1 == 0).all()
+    largest = (images[..., part].max(initial=0) <= most for part, most in enumerate(cells.LARGEST))
+    encoded = whole and images.min(initial=0) >= 0 and all(largest)
     if encoded and not agents.any():
         raise StorageError(
             f"These are the agent's {width}×{height} partial views. They do not show where it is or what the "

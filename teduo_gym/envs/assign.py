@@ -41,6 +41,8 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
     `kind`, to draw goals of one kind; `layout`, a seed, or `layouts`, a set to draw from.
     """
 
+    ignores_view = True  # so `FullObservation` may spare the level from drawing it
+
     def __init__(self, env: gym.Env, split: Split, layouts: str = "train", goals: str | None = None) -> None:
         gym.utils.RecordConstructorArgs.__init__(
             self, split=split, layouts=layouts, goals=goals, _disable_deepcopy=True

@@ -1,6 +1,5 @@
 """The observation that every policy here takes."""
 
-from operator import attrgetter
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -14,7 +13,8 @@ from teduo_gym.core import cells
 from teduo_gym.core.errors import ObservationError
 from teduo_gym.core.state import MAX_GOAL_BYTES, check_grid_size, encode_goal
 
-_NOTHING = tuple(cells.unpack(cells.EMPTY))
+_NOTHING = tuple(cells.unpack(cells.EMPTY).tolist())
+_IGNORE_THE_VIEW = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
 
 
 def observation_space(width: int, height: int) -> spaces.Dict:
@@ -49,14 +49,28 @@ class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         self._level: Any = env.unwrapped
         self.observation_space = observation_space(self._level.width, self._level.height)
         self._encoder = _GridEncoder()
+        self._skips_view = _nothing_reads_the_view(env)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         return self._observe(*self.env.reset(seed=seed, options=options))
 
     def step(self, action: Any) -> tuple[dict, SupportsFloat, bool, bool, dict]:
-        obs, reward, terminated, truncated, info = self.env.step(action)
+        if self._skips_view:  # MiniGrid's partial view takes most of a step, and would be thrown away
+            self._level.gen_obs = self._blank_view
+        try:
+            obs, reward, terminated, truncated, info = self.env.step(action)
+        finally:
+            if self._skips_view:
+                vars(self._level).pop("gen_obs", None)
         obs, info = self._observe(obs, info)
         return obs, float(reward), terminated, truncated, info
+
+    def _blank_view(self) -> dict:
+        """Stands in for one call only, so that a success check which looks through the agent's eyes can."""
+        level = self._level
+        del level.gen_obs
+        image = np.zeros((level.agent_view_size, level.agent_view_size, 3), np.uint8)
+        return {"image": image, "direction": level.agent_dir, "mission": level.mission}
 
     def _observe(self, inner: Any, info: dict) -> tuple[dict, dict]:
         level = self._level
@@ -72,23 +86,50 @@ class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
         return obs, {**info, "goal": goal}
 
 
+def _nothing_reads_the_view(env: Any) -> bool:
+    """True only if the level and all the wrappers on it are known. Those of ours say so with `ignores_view`."""
+    while isinstance(env, gym.Wrapper):
+        if type(env) not in _IGNORE_THE_VIEW and not vars(type(env)).get("ignores_view"):
+            return False
+        env = env.env
+    return type(env).__module__.startswith(("minigrid.", "teduo_gym.")) and "gen_obs" not in vars(env)
+
+
 class _GridEncoder:
-    """`Grid.encode`, redone only when an object has moved or its encoding has changed."""
+    """`Grid.encode`, redone only for the tiles that hold something other than the same plain walls."""
 
     def __init__(self) -> None:
         self._slots: list[Any] = []
-        self._looks: tuple[list, list] | None = None
+        self._walls: list[Wall] = []
+        self._colors: list[str] | None = None
+        self._floor_plan: tuple | None = None
+        self._looks: list[tuple[int, int, int]] = []
 
     def encode(self, grid: Any) -> NDArray[np.uint8]:
-        if grid.grid != self._slots:
-            self._slots, self._looks = list(grid.grid), None
-            self._filled = [slot for slot, thing in enumerate(self._slots) if thing is not None]
-            things = [self._slots[slot] for slot in self._filled]
-            self._walls = [thing for thing in things if type(thing) is Wall]
-            self._others = [thing for thing in things if type(thing) is not Wall]
-        looks = list(map(attrgetter("color"), self._walls)), [thing.encode() for thing in self._others]
-        if looks != self._looks:
-            flat = np.full((len(self._slots), 3), _NOTHING, np.uint8)
-            flat[self._filled] = np.reshape([self._slots[slot].encode() for slot in self._filled], (-1, 3))
-            self._looks, self._array = looks, flat.reshape(grid.height, grid.width, 3).swapaxes(0, 1).copy()
+        if moved := grid.grid != self._slots:
+            self._sort(grid)
+        if (colors := [wall.color for wall in self._walls]) != self._colors:
+            self._colors, moved = colors, True
+            self._plan = np.full((grid.width, grid.height, 3), _NOTHING, np.uint8)
+            _draw(self._plan, self._wall_slots, [wall.encode() for wall in self._walls])
+        looks = [thing.encode() for thing in self._others]
+        if moved or looks != self._looks:
+            self._looks, self._array = looks, self._plan.copy()
+            _draw(self._array, self._other_slots, looks)
         return self._array.copy()
+
+    def _sort(self, grid: Any) -> None:
+        slots = self._slots = list(grid.grid)
+        filled = [slot for slot, thing in enumerate(slots) if thing is not None]
+        self._other_slots = [slot for slot in filled if type(slots[slot]) is not Wall]
+        self._others = [slots[slot] for slot in self._other_slots]
+        wall_slots = [slot for slot in filled if type(slots[slot]) is Wall]
+        self._walls = [slots[slot] for slot in wall_slots]
+        if (floor_plan := (grid.width, grid.height, wall_slots)) != self._floor_plan:
+            self._floor_plan, self._wall_slots, self._colors = floor_plan, wall_slots, None
+
+
+def _draw(array: NDArray[np.uint8], slots: list[int], looks: list[tuple[int, int, int]]) -> None:
+    if slots:
+        y, x = np.divmod(slots, len(array))
+        array[x, y] = looks

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import ConfigError, ObservationError
-from teduo_gym.core.pixels import TILE_SIZE, Scenes, render
+from teduo_gym.core.pixels import TILE_SIZE, Scenes, render, tile
+from teduo_gym.core.state import State
 
 
 class PixelObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
@@ -35,8 +36,16 @@ class PixelObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
         width, height, _ = inner["grid"].shape or ()
         image = spaces.Box(0, 255, (height * tile_size, width * tile_size, 3), np.uint8)
         self.observation_space = spaces.Dict({**inner.spaces, "image": image})
+        self._contents = b""  # the grid that the backdrop shows
 
     def observation(self, observation: dict[str, NDArray]) -> dict[str, NDArray]:
-        grid, heading = cells.pack(observation["grid"]), np.array([observation["direction"]])
-        scene = Scenes(grid[None], observation["position"][None], heading)
-        return {**observation, "image": render(scene, self.tile_size)[0]}
+        x, y = observation["position"].tolist()
+        size, heading = self.tile_size, int(observation["direction"])
+        under_agent = np.s_[y * size : (y + 1) * size, x * size : (x + 1) * size]
+        if (contents := observation["grid"].tobytes()) != self._contents:
+            self._grid = cells.pack(observation["grid"])
+            self._backdrop = render(Scenes.of([State(self._grid, x, y, heading)]), size)[0]
+            self._backdrop[under_agent], self._contents = tile(self._grid.item(x, y), None, size), contents
+        image = self._backdrop.copy()
+        image[under_agent] = tile(self._grid.item(x, y), heading, size)
+        return {**observation, "image": image}
