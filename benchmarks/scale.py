@@ -17,7 +17,7 @@ from minigrid.core.constants import COLOR_NAMES
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
+from teduo_gym.agents.teduo.mdp import MDPs
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
 from teduo_gym.datasets import Transitions, open_dataset
@@ -57,11 +57,9 @@ def measure(source, size, count, reader):
     labels, labelling = timed(lambda: label(steps, read))
     _, learning = timed(lambda: Dynamics.learn(steps))
 
-    def solve(number):
-        keys = state_keys(data, steps, labels.clauses[number])
-        return AbstractMDP.of(keys, steps, labels.rewards(steps, number)).q.max()
-
-    _, solving = timed(lambda: [solve(number) for number in range(TABULAR_GOALS)])
+    mdps, counting = timed(lambda: MDPs(data, labels))
+    _, solving = timed(lambda: [mdps[number].q.max() for number in range(TABULAR_GOALS)])
+    solving += counting * TABULAR_GOALS / count
     return {
         "transitions": f"{len(data):,}",
         "goals": f"{len(labels.clauses):,}",

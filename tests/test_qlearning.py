@@ -1,9 +1,12 @@
+from collections import Counter
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from teduo_gym.agents.teduo.keys import StateKeys
 from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
+from teduo_gym.agents.teduo.mdp import MDPs
 from teduo_gym.agents.teduo.qlearning import number_states, q_values
 from teduo_gym.agents.teduo.tabular import Paths, TabularTeacher
 
@@ -35,40 +38,44 @@ row = st.tuples(state, st.integers(0, ACTIONS - 1), st.sampled_from([False] * 5 
 
 @given(st.lists(row, min_size=1, max_size=60))
 def test_the_fast_solver_matches_the_papers_update_on_stochastic_data(rows):
-    data = columns(rows)
-    np.testing.assert_allclose(
-        q_values(*data, (STATES, ACTIONS)), papers_update(*data, (STATES, ACTIONS)), atol=1e-5
-    )
+    counted = Counter(rows)
+    fast = q_values(*columns(counted), np.array(list(counted.values())), (STATES, ACTIONS))
+    np.testing.assert_allclose(fast, papers_update(*columns(rows), (STATES, ACTIONS)), atol=1e-5)
 
 
 def test_a_long_chain_solved_by_hand():
-    q = q_values(*columns([(s, 0, s == 99, s + 1) for s in range(100)]), (101, 2))
+    q = q_values(*columns([(s, 0, s == 99, s + 1) for s in range(100)]), np.ones(100, int), (101, 2))
     np.testing.assert_allclose(q[:100, 0], 0.7 ** np.arange(99, -1, -1))
     assert not q[:, 1].any()  # never observed
 
 
 def test_the_fast_solver_matches_the_papers_update_on_real_data(synth_data, synth_steps, reader):
-    labels = label(synth_steps, [("goal", reader.read("pick up a key"))])
-    keys = state_keys(synth_data, synth_steps, labels.clauses[0])
-    mdp = AbstractMDP.of(keys, synth_steps, labels.rewards(synth_steps, 0))
-    slow = papers_update(mdp.states, mdp.actions, mdp.rewards, mdp.next_states, mdp.q.shape)
-    np.testing.assert_allclose(mdp.q, slow, atol=1e-5)
-    assert mdp.q.max() == 1
-    assert mdp.size < len(set(state_keys(synth_data, synth_steps, None)))
+    texts = ["pick up a key", "go to a key", "go to the tile (9,3)", "go to the tile (3,9)", "open a door"]
+    labels = label(synth_steps, [(text, reader.read(text)) for text in texts])
+    mdps, keys, rows = MDPs(synth_data, labels), StateKeys.of(synth_data, synth_steps), synth_steps.rows
+    for number, clause in enumerate(labels.clauses):
+        mdp, (distinct, states) = mdps[number], np.unique(keys(clause), return_inverse=True)
+        rewards = labels.rewards(synth_steps, number)
+        slow = papers_update(states[rows], synth_steps.action, rewards, states[rows + 1], mdp.q.shape)
+        np.testing.assert_allclose(mdp.q[mdp.keys.argsort()], slow, atol=1e-5)
+        assert mdp.q.max() == 1
+        assert len(distinct) < len(set(keys(None)))
 
 
 def test_whole_states_have_one_key_each(synth_data, synth_steps):
     states = [
         (s.grid.tobytes(), s.x, s.y, s.heading, s.hand) for episode in synth_data for s in episode.states
     ]
-    keys = state_keys(synth_data, synth_steps, None).tolist()
+    keys = StateKeys.of(synth_data, synth_steps)(None).tolist()
     assert len(set(states)) == len(set(keys)) == len(set(zip(states, keys, strict=True)))
 
 
 @given(st.lists(st.integers(0, 20), min_size=1))
 def test_states_are_numbered_in_order_of_appearance(keys):
     order = list(dict.fromkeys(keys))
-    assert number_states(np.array(keys, np.uint64)).tolist() == [order.index(key) for key in keys]
+    numbers, firsts = number_states(np.array(keys, np.uint64))
+    assert numbers.tolist() == [order.index(key) for key in keys]
+    assert firsts.tolist() == [keys.index(key) for key in order]
 
 
 def test_tabular_examples_are_even_over_kinds_and_end_in_success(synth_data, synth_steps, reader):

@@ -42,3 +42,10 @@ def test_the_run_resumes(folder):
     folder.results.unlink()
     cli.main(["evaluate", f"--out={folder.root}"])
     assert folder.results.exists()
+
+
+def test_the_command_that_made_the_run_still_accepts_it(folder):
+    sizes = ["--transitions=2000", "--examples=400", "--layers=1", "--episodes=3"]
+    before = folder.stored_config()
+    cli.main(["run", f"--out={folder.root}", "--env=BabyAI-PickupLoc-v0", "--quick", *sizes])
+    assert folder.stored_config()["finetune"] == {"most_examples": None, **before["finetune"]}

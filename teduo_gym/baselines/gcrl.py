@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from teduo_gym.agents.teduo.keys import StateKeys
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
+from teduo_gym.agents.teduo.mdp import MDPs
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
@@ -32,7 +33,7 @@ class GCRL(Policy):
         super().__init__()
         self.abstract = abstract  # False keeps whole states, for Figure 4
         self.data, self.labels, self.reader = data, labels, reader
-        self._steps = Steps.of(data)
+        self._mdps = MDPs(data, labels, abstract)
         self._reached = {clause: n for n, clause in enumerate(labels.clauses) if labels.successes[n]}
         self._tables: dict[Clause, Table] = {}
 
@@ -84,15 +85,14 @@ class GCRL(Policy):
 
     def _table(self, clause: Clause) -> Table:
         if clause not in self._tables:
-            keys = state_keys(self.data, self._steps, clause if self.abstract else None)
-            mdp = AbstractMDP.of(keys, self._steps, self.labels.rewards(self._steps, self._reached[clause]))
-            hopeful = mdp.q.max(axis=1)[mdp.states] > 0
-            known, first = np.unique(keys[self._steps.rows][hopeful], return_index=True)
-            self._tables[clause] = known, mdp.q[mdp.states[hopeful][first]].argmax(axis=1).astype(np.uint8)
+            mdp = self._mdps[self._reached[clause]]
+            hopeful = np.flatnonzero(mdp.q.any(axis=1))
+            hopeful = hopeful[mdp.keys[hopeful].argsort()]
+            self._tables[clause] = mdp.keys[hopeful], mdp.q[hopeful].argmax(axis=1).astype(np.uint8)
         return self._tables[clause]
 
 
 def _keys(states: list[State], clause: Clause | None) -> np.ndarray:
     """Keys by the very code that keyed the data: each state is passed as an episode of one idle step."""
     data = Transitions.of(Trajectory([state, state], [DONE]) for state in states)
-    return state_keys(data, Steps.of(data), clause)[::2]
+    return StateKeys.of(data, Steps.of(data))(clause)[::2]

@@ -15,6 +15,7 @@ from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.listing import list_state
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
+from teduo_gym.language.addresses import Address
 from teduo_gym.language.model import LanguageModel, open_model, saved_model
 
 # After Figure B.6, less two rules that do not hold in BabyAI and the action `done`, which does nothing.
@@ -84,6 +85,8 @@ class PromptedPolicy(Policy):
     @classmethod
     def load(cls, folder: str | Path) -> PromptedPolicy:
         stored = files.read_json(Path(folder) / "agent.json", "agent")
+        if "://" in stored["model"]:  # refused now, and not at the first goal: every one would be sent there
+            Address.parse(stored["model"]).check_allowed()
         return cls(saved_model(stored["model"]), stored["examples"], stored["questions"])
 
     def _written(self, prompt: str, memory: _Memory) -> list[int]:

@@ -15,8 +15,8 @@ from teduo_gym.comparison.study import Study
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.extras import require
-from teduo_gym.envs.bot import Bot
-from teduo_gym.envs.registry import find_spec, make_env, split_of
+from teduo_gym.envs.bot import checks_by_babyai
+from teduo_gym.envs.registry import find_spec, make_env
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +64,7 @@ def _names(study: Study) -> list[str]:
             f"There is no policy called {unknown[0]!r}. Choose from: {', '.join(METHODS)}. "
             "Use --add for your own."
         )
-    env = make_env(find_spec(study.env))
-    bot_can_play = Bot.can_run(env.unwrapped) and not split_of(env).success
+    bot_can_play = checks_by_babyai(make_env(find_spec(study.env)))
     if "bot" in asked and not bot_can_play:
         raise ConfigError(f"The bot cannot play {study.env}. Leave it out of --policies.")
     return list(dict.fromkeys(asked)) or [name for name in METHODS if name != "bot" or bot_can_play]

@@ -11,22 +11,12 @@ from teduo_gym.agents.teduo.tabular import Paths
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.core import files
-from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.errors import ConfigError, check_at_least
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.model import LanguageModel, open_model, saved_model
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.config import Config
 from teduo_gym.runs.folder import RunFolder
-
-_LEAST = {
-    "seeds": 1,
-    "episodes": 1,
-    "slow_episodes": 1,
-    "validation_episodes": 1,
-    "max_steps": 1,
-    "questions": 0,
-    "workers": 1,
-}
 
 
 @dataclass(frozen=True)
@@ -40,9 +30,16 @@ class Study:
 
     @classmethod
     def of(cls, options: CompareOptions) -> Study:
-        for name, bound in _LEAST.items():
-            if (value := getattr(options, name)) is not None and value < bound:
-                raise ConfigError(f"--{name.replace('_', '-')} is {value}. Give at least {bound}.")
+        check_at_least(
+            options,
+            seeds=1,
+            episodes=1,
+            slow_episodes=1,
+            validation_episodes=1,
+            max_steps=1,
+            questions=0,
+            workers=1,
+        )
         if options.seconds is not None and not 0 < options.seconds < math.inf:
             raise ConfigError(f"--seconds is {options.seconds}. Give a number above 0.")
         run = RunFolder(Path(options.run).expanduser())

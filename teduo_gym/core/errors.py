@@ -23,3 +23,10 @@ class StorageError(TeduoError):
 
 class ModelError(TeduoError):
     """A language model cannot be loaded or reached."""
+
+
+def check_at_least(options: object, **bounds: int) -> None:
+    """Refuse a command's options if one that is given lies below its bound."""
+    for name, bound in bounds.items():
+        if (value := getattr(options, name)) is not None and value < bound:
+            raise ConfigError(f"--{name.replace('_', '-')} is {value}. Give at least {bound}.")

@@ -16,10 +16,10 @@ from teduo_gym.core import cells
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.envs import tasks
-from teduo_gym.envs.bot import Bot
+from teduo_gym.envs.bot import checks_by_babyai
 from teduo_gym.envs.registry import make_env, split_of
 
-SAMPLE = 30_000
+SAMPLE = 10_000
 
 
 def label_quality(
@@ -30,14 +30,15 @@ def label_quality(
     Only single clauses without places have a truth that holds across a whole dataset; others are skipped.
     """
     env = make_env(spec)
+    if not checks_by_babyai(env):
+        return []
     level: Any = env.unwrapped
+    level.gen_obs = dict  # nothing here looks at the partial view, which would take half of the time
     listed = {task.text: task for task in split_of(env).goals.get("train", ())}
     known = {text: listed.get(text) or tasks.Task.of(text) for text in labels.simple}
     instrs = {
         text: tasks.parse(task.meaning) for text, task in known.items() if task.kind in tasks.KINDS.values()
     }
-    if not Bot.can_run(level) or split_of(env).success:
-        return []
 
     data = data.head(sample)
     truth: dict[str, list[int]] = defaultdict(list)
@@ -92,9 +93,8 @@ def _successes(level: Any, episode: Trajectory, instrs: Mapping[str, Any]) -> li
     ):
         level.step(action)
         if cells.kind(before.front) != cells.kind(after.at(*before.tile(1))):
-            for (
-                instr
-            ) in watching.values():  # BabyAI does this only after drops, as its episodes end at a success
+            # BabyAI does this only after drops, as its episodes end at a success.
+            for instr in watching.values():
                 instr.update_objs_poss()
         found += [(text, step) for text, instr in watching.items() if instr.verify(action) == "success"]
         if text := tiles.get(tuple(level.agent_pos)):

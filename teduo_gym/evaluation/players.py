@@ -34,7 +34,7 @@ def as_player(policy: Any) -> Player:
 
 
 class _PolicyPlayer:
-    seats = 64
+    seats = 256
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy

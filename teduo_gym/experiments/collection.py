@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
-from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.agents.teduo.mdp import MDPs
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.experiments.lab import Lab, Tables
 
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)
-GOALS_OF_EACH_KIND = 5
+GOALS_OF_EACH_KIND = 50
 
 
 def measure(lab: Lab) -> Tables:
@@ -23,14 +22,12 @@ def measure(lab: Lab) -> Tables:
         data = Transitions.join(
             source.head(size) for source, size in zip(sources, sizes, strict=True) if size
         )
-        steps = Steps.of(data)
         for kind, goals in kinds.items():
             labels = lab.labels(data, goals[:GOALS_OF_EACH_KIND])
-            mdps = (
-                AbstractMDP.of(state_keys(data, steps, clause), steps, labels.rewards(steps, number))
-                for number, clause in enumerate(labels.clauses)
+            mdps = MDPs(data, labels)
+            counts[kind].append(
+                round(np.mean([mdps[n].q.any(axis=1).sum() for n in range(len(labels.clauses))]))
             )
-            counts[kind].append(round(np.mean([mdp.q.any(axis=1).sum() for mdp in mdps])))
     lab.plot(
         {"states that reach the goal": {kind: (SHARES, row) for kind, row in counts.items()}},
         "the bot's share",

@@ -19,7 +19,7 @@ def measure(lab: Lab) -> Tables:
     rows = [
         {
             "trained on": " and ".join(levels),
-            **lab.score(levels, partial(train, levels), "Teduo/SkillsC-v0", max_steps=STEPS),
+            **lab.score(levels, partial(train, levels), "Teduo/SkillsC-v0", max_steps=STEPS).columns(),
         }
         for levels in ("A", "B", "AB")
     ]

@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
+from teduo_gym.agents.teduo.keys import StateKeys
 from teduo_gym.agents.teduo.labels import describe_steps
-from teduo_gym.agents.teduo.mdp import state_keys
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines.gcrl import GCRL
 from teduo_gym.experiments.lab import Lab, Tables
@@ -23,15 +23,15 @@ def measure(lab: Lab) -> Tables:
         labels, steps = lab.labels(data), Steps.of(data)
         for name, curve in curves.items():
             policy = partial(GCRL, data, labels, lab.reader, abstract=name == "abstract")
-            row = lab.score(f"{name}-{size}", policy, layouts="train", goals="train")
-            scores.append({"transitions": size, "states": name, **row})
-            curve.append(float(row["success"].partition("%")[0]))
-        clauses = labels.clauses[::10]
+            score = lab.score(f"{name}-{size}", policy, layouts="train", goals="train")
+            scores.append({"transitions": size, "states": name, **score.columns()})
+            curve.append(100 * score.success.mean)
+        clauses, keys = labels.clauses[::10], StateKeys.of(data, steps)
         states.append(
             {
                 "transitions": size,
-                "whole": len(np.unique(state_keys(data, steps, None))),
-                "abstract": round(np.mean([len(np.unique(state_keys(data, steps, c))) for c in clauses])),
+                "whole": len(np.unique(keys(None))),
+                "abstract": round(np.mean([len(np.unique(keys(c))) for c in clauses])),
                 "goal-identifying": round(
                     np.mean([len(np.unique(describe_steps(steps, c))) for c in clauses]), 1
                 ),

@@ -45,9 +45,8 @@ def measure(lab: Lab) -> Tables:
     for name, variant in variants.items():
         # Training is seeded, so where the model reads every goal rightly, true labels give the same agent.
         source = "default" if name == "true-labels" and truth.clauses == labels.clauses else name
-        rows.append(
-            {"variant": name, **lab.score(source, partial(variant, name), layouts="test", goals="test")}
-        )
+        score = lab.score(source, partial(variant, name), layouts="test", goals="test")
+        rows.append({"variant": name, **score.columns()})
     return {"Test layouts, test goals": rows}
 
 

@@ -21,7 +21,6 @@ def measure(lab: Lab) -> Tables:
     rows = []
     for count in COUNTS:
         agent = partial(lab.agent, f"goals-{count}", data, lab.labels(data, goals[:count].tolist()))
-        rows.append(
-            {"training goals": count, **lab.score(f"goals-{count}", agent, layouts="test", goals="test")}
-        )
+        score = lab.score(f"goals-{count}", agent, layouts="test", goals="test")
+        rows.append({"training goals": count, **score.columns()})
     return {"Test layouts, test goals": rows}

@@ -22,14 +22,14 @@ from teduo_gym.agents.teduo.student import Student
 from teduo_gym.agents.teduo.tabular import PATHS, Paths, TabularTeacher
 from teduo_gym.agents.teduo.team import Team
 from teduo_gym.core import files
-from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.errors import ConfigError, check_at_least
 from teduo_gym.core.extras import require
 from teduo_gym.core.policy import Policy
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets import collect
 from teduo_gym.envs.registry import find_spec, training_goals
 from teduo_gym.evaluation.harness import evaluate
-from teduo_gym.evaluation.report import Report, markdown
+from teduo_gym.evaluation.report import Report, Score, markdown
 from teduo_gym.experiments.options import EXPERIMENTS, ExperimentOptions
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.folder import RunFolder
@@ -41,10 +41,7 @@ Tables = dict[str, list[dict[str, Any]]]  # title -> rows
 
 def conduct(options: ExperimentOptions) -> Path:
     """Run the module named after the experiment, and return the page of results."""
-    if min(options.transitions, options.examples, options.episodes) < 1 or options.seed < 0:
-        raise ConfigError(
-            "--transitions, --examples and --episodes must be at least 1, and --seed at least 0."
-        )
+    check_at_least(options, transitions=1, examples=1, episodes=1, seed=0)
     lab = Lab(options)
     folder, sizes = RunFolder(lab.root), {k: v for k, v in asdict(options).items() if k != "out"}
     with folder.claimed():
@@ -106,14 +103,15 @@ class Lab:
             checkpoint.unlink()
         return TeduoPolicy(self.reader, Student.load(best), dynamics)
 
-    def score(self, name: str, policy: Callable[[], Policy], env: str = SYNTH, **cell: Any) -> dict[str, str]:
-        """The columns of a results row. `policy` is called only if the score is not stored yet."""
+    def score(self, name: str, policy: Callable[[], Policy], env: str = SYNTH, **cell: Any) -> Score:
+        """`policy` is called only if the score is not stored yet."""
         path = self.root / "episodes" / f"{name}.json"
         if not path.exists():
-            evaluate(policy(), env, episodes=self.options.episodes, progress=f"evaluate {name}", **cell).save(
-                path
+            report = evaluate(
+                policy(), env, episodes=self.options.episodes, progress=f"evaluate {name}", **cell
             )
-        return Report.load(path).score().columns()
+            report.save(path)
+        return Report.load(path).score()
 
     def plot(self, panels: Mapping[str, Mapping[str, tuple[Sequence, Sequence]]], x_label: str) -> None:
         """Write plot.png: one panel for each quantity, with a line for each series of (x, y)."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from teduo_gym.core import files
-from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.errors import check_at_least
 
 CURRICULA = (
     ("green box", "blue key", "green key", "blue box"),
@@ -43,10 +43,8 @@ class NMVNExperiment:
     """CPU threads. The networks are too small to gain much from more."""
 
     def __post_init__(self) -> None:
-        for option, value in asdict(self).items():
-            least = 0 if option in ("seed", "baseline_trials") else 1
-            if option != "out" and value < least:
-                raise ConfigError(f"--{option.replace('_', '-')} is {value}. Give {least} or more.")
+        counts = dict.fromkeys(("updates", "mission_steps", "trials", "limit", "episodes", "threads"), 1)
+        check_at_least(self, seed=0, baseline_trials=0, **counts)
 
     def run(self) -> dict[str, Any]:
         import torch

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from teduo_gym.agents.teduo.settings import PAPER, Finetuning
-from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.errors import ConfigError, check_at_least
 from teduo_gym.language import vllm
 from teduo_gym.language.model import open_engine
 from teduo_gym.language.reader import DEFAULT_READER
@@ -19,6 +19,7 @@ Config = dict[str, dict[str, Any]]  # stage -> setting -> value, in the form tha
 FULL = {"transitions": 100_000, "examples_per_skill": 10_000, "episodes": 100}
 QUICK = {"transitions": 12_000, "examples_per_skill": 1_200, "episodes": 10}
 QUICK_ROUNDS = 4
+MOST_EXAMPLES = 42_000  # unless more are asked for: kinds of goal share most of what there is to learn
 
 
 def resolve(options: RunOptions) -> Config:
@@ -51,6 +52,7 @@ def resolve(options: RunOptions) -> Config:
             **asdict(finetuning),
             "examples": options.examples,
             "examples_per_skill": size["examples_per_skill"],
+            "most_examples": MOST_EXAMPLES,
         },
         "evaluate": {"episodes": options.episodes or size["episodes"]},
     }
@@ -86,18 +88,9 @@ def _located(name: str) -> str:
 
 
 def _check(options: RunOptions) -> None:
-    least = {
-        "transitions": 1,
-        "label_budget": 1,
-        "examples": 1,
-        "episodes": 1,
-        "workers": 1,
-        "layers": 0,
-        "seed": 0,
-    }
-    for name, bound in least.items():
-        if (value := getattr(options, name)) is not None and value < bound:
-            raise ConfigError(f"--{name.replace('_', '-')} is {value}. Give at least {bound}.")
+    check_at_least(
+        options, transitions=1, label_budget=1, examples=1, episodes=1, workers=1, layers=0, seed=0
+    )
     if not (options.explore >= 0 and options.random >= 0 and options.explore + options.random <= 1):
         raise ConfigError(
             "--explore and --random are shares. Give values of 0 or more that add up to at most 1."

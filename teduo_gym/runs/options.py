@@ -37,7 +37,7 @@ class RunOptions:
     preset: Literal["cpu", "paper"] = "cpu"
     """Step 3's settings. "paper" is Table B.1 with the full listing as prompt, for large models on a GPU."""
     examples: int | None = None
-    """Fine-tuning examples. Default: 10,000, and as many again for each kind of goal."""
+    """Fine-tuning examples. Default: 10,000, and as many again for each kind of goal, up to 42,000."""
     layers: int | None = None
     """Fine-tune only the model's first layers; 0 keeps all. Default: the preset's."""
     episodes: int | None = None

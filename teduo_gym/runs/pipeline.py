@@ -27,8 +27,10 @@ def run(options: RunOptions, until: str | None = None, progress: bool = True) ->
     for env_id in options.env:
         find_spec(env_id)
     with folder.claimed():
-        if until and (stored := folder.stored_config()):
-            config = continued(stored, options)
+        if stored := folder.stored_config():
+            config = continued(stored, options) if until else config
+            if folder.has_begun("finetune"):  # no option sets this, so it stays as the run's release had it
+                config["finetune"]["most_examples"] = stored["finetune"].get("most_examples")
         folder.adopt(config)
         stages = Stages(folder, config, team, workers, progress)
         if options.dataset and folder.is_done("collect"):

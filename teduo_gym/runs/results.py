@@ -7,10 +7,10 @@ from teduo_gym.agents.teduo.planner import Planner
 from teduo_gym.core import files
 from teduo_gym.core.parallel import Workers
 from teduo_gym.core.transitions import Transitions
-from teduo_gym.envs.bot import Bot
-from teduo_gym.envs.registry import find_spec, make_env, split_of
+from teduo_gym.envs.bot import checks_by_babyai
+from teduo_gym.envs.registry import find_spec, make_env
 from teduo_gym.evaluation.harness import evaluate
-from teduo_gym.evaluation.label_quality import as_percentages, label_quality
+from teduo_gym.evaluation.label_quality import SAMPLE, as_percentages, label_quality
 from teduo_gym.evaluation.replay import animate
 from teduo_gym.evaluation.report import Report, markdown, score_tables
 from teduo_gym.language.reader import GoalReader
@@ -35,7 +35,7 @@ def write_results(
     policies: dict[str, Any] = {"teduo": agent, "planner": planner, "random": "random"}
     if isinstance(workers, str):  # a cluster's nodes load the agents for themselves
         policies |= {"teduo": str(folder.agent.resolve()), "planner": str(folder.planner.resolve())}
-    if Bot.can_run(env.unwrapped) and not split_of(env).success:
+    if checks_by_babyai(env):
         policies["bot"] = "bot"
 
     reports = {}
@@ -65,5 +65,8 @@ def write_results(
 def _page(env_id: str, reports: dict[str, Report], quality: list[dict[str, Any]]) -> str:
     parts = [f"# Results on {env_id}", LEGEND, score_tables(reports)]
     if quality:
-        parts += ["Step 1's labels against BabyAI's verifier:", markdown(as_percentages(quality))]
+        parts += [
+            f"Step 1's labels against BabyAI's verifier, on up to {SAMPLE:,} transitions:",
+            markdown(as_percentages(quality)),
+        ]
     return "\n\n".join(parts) + "\n"

@@ -112,7 +112,8 @@ class Stages:
 
         folder, stored = self.folder, self.config["finetune"]
         skills = 1 + len(by_kind(self.labels.clauses))  # getting about is one, and each kind of goal another
-        examples = stored["examples"] or stored["examples_per_skill"] * skills
+        needed = stored["examples_per_skill"] * skills
+        examples = stored["examples"] or min(needed, stored["most_examples"] or needed)
         settings = Finetuning(
             **{field.name: stored[field.name] for field in fields(Finetuning)} | {"examples": examples}
         )

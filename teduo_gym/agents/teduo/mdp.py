@@ -8,73 +8,62 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.agents.teduo.keys import Keys, StateKeys
+from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.qlearning import DISCOUNT, number_states, q_values
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
-from teduo_gym.core.abstraction import abstract, marks_by_content
-from teduo_gym.core.goals import Clause
-from teduo_gym.core.state import MAX_GRID_SIDE
+from teduo_gym.core.abstraction import marks_by_content
 from teduo_gym.core.transitions import Transitions
 
 NEARNESS = 0.92  # paths start near the goal more often: far ones are mostly the collector's detours
 MAX_PATH = 200
-_ALL = np.arange(cells.CODES, dtype=np.uint16)
-_RANDOM = np.random.default_rng(0)
-_OF_TILE, _OF_CELL, _OF_FRONT, _OF_HAND, _OF_POSE = (
-    _RANDOM.integers(2**64, size=shape, dtype=np.uint64)
-    for shape in ((MAX_GRID_SIDE,) * 2, 1 << 16, 1 << 16, 1 << 16, (MAX_GRID_SIDE, MAX_GRID_SIDE, 4))
-)
 
 
-def state_keys(data: Transitions, steps: Steps, clause: Clause | None) -> NDArray[np.uint64]:
-    """A 64-bit hash of every stored state: abstracted for `clause`, or whole if that is None.
+class MDPs:
+    """Makes each clause's MDP. What recurs in the data is handled once, and counted."""
 
-    An abstract state is the pose, the abstracted hand and cell in front, and where the goal's things,
-    the scenery and the locked doors are. Other doors and objects count only when in front.
-    """
-    near = lasting = _ALL
-    if clause:
-        near = abstract(_ALL | marks_by_content(clause))
-        fleeting = cells.is_object(_ALL) | ((cells.kind(_ALL) == cells.DOOR) & ~cells.is_lock(_ALL))
-        lasting = np.where(fleeting & (near & cells.MARKS == 0), cells.EMPTY, near)
-    value = _OF_CELL[lasting]
-    first = np.array([(_OF_TILE[: len(grid), : grid.shape[1]] * value[grid]).sum() for grid in data.grids])
+    def __init__(self, data: Transitions, labels: Labels, abstract: bool = True) -> None:
+        self._labels, self._abstract = labels, abstract
+        steps = Steps.of(data)
+        keys = StateKeys.of(data, steps)
+        whole = keys(None)
+        states, firsts = number_states(whole)
+        moves, self._rows = number_states(whole[steps.rows] * 3 + whole[steps.rows + 1] + steps.action)
+        self._keys, self._steps, self._repeats = keys.only(firsts), steps.only(self._rows), np.bincount(moves)
+        self._before, self._after = states[self._steps.rows], states[self._steps.rows + 1]
+        self._marks: bytes | None = None
 
-    # The hash of a grid is a sum over its tiles, so a running sum of the changes gives every later one.
-    times, x, y, written = data.edits.T
-    changes = np.zeros(len(data.poses), np.uint64)
-    np.add.at(changes, steps.rows[times] + 1, _OF_TILE[x, y] * (value[written] - value[steps.replaced]))
-    running = changes.cumsum()
-    openings = steps.rows[data.starts[:-1]]
-    grids = running + np.repeat(first[data.layouts] - running[openings], data.lengths + 1)
-
-    fronts = np.empty(len(data.poses), np.uint16)
-    fronts[steps.rows + 1], fronts[openings] = steps.ahead, steps.front[data.starts[:-1]]
-    return grids + _OF_POSE[*data.poses.T] + _OF_FRONT[near][fronts] + _OF_HAND[near][data.hands]
+    def __getitem__(self, number: int) -> AbstractMDP:
+        """Clauses in a row that mark the same things, as all about tiles do, share their states."""
+        clause = self._labels.clauses[number] if self._abstract else None
+        if (marks := marks_by_content(clause).tobytes() if clause else b"") != self._marks:
+            keys = self._keys(clause)
+            numbers, firsts = number_states(keys)
+            self._marks, self._graph = (
+                marks,
+                (keys[firsts], numbers.take(self._before), numbers.take(self._after)),
+            )
+        rewards = self._labels.rewards(self._steps, number)
+        return AbstractMDP(*self._graph, self._steps.action, rewards, self._repeats, self._rows)
 
 
 @dataclass(frozen=True, eq=False)
 class AbstractMDP:
-    """One entry for each observed transition."""
+    """But for `keys`, one entry for each distinct transition."""
 
+    keys: Keys  # of each abstract state
     states: NDArray[np.int32]
+    next_states: NDArray[np.int32]
     actions: NDArray[np.uint8]
     rewards: NDArray[np.bool_]
-    next_states: NDArray[np.int32]
-    size: int
-
-    @classmethod
-    def of(cls, keys: NDArray[np.uint64], steps: Steps, rewards: NDArray[np.bool_]) -> AbstractMDP:
-        numbers = number_states(keys)
-        return cls(
-            numbers[steps.rows], steps.action, rewards, numbers[steps.rows + 1], int(numbers.max()) + 1
-        )
+    repeats: NDArray[np.int64]  # how often it was observed
+    rows: NDArray[np.int32]  # where in the data it first was
 
     @cached_property
     def q(self) -> NDArray[np.float64]:
-        return q_values(
-            self.states, self.actions, self.rewards, self.next_states, (self.size, len(cells.ACTIONS))
-        )
+        shape = len(self.keys), len(cells.ACTIONS)
+        return q_values(self.states, self.actions, self.rewards, self.next_states, self.repeats, shape)
 
     def paths(self, count: int, rng: np.random.Generator) -> list[list[int]]:
         """Greedy paths to success, as rows of the data. Each step takes the best observed outcome."""
@@ -97,5 +86,5 @@ class AbstractMDP:
             while not self.rewards[path[-1]] and len(path) < MAX_PATH:
                 path.append(best[self.next_states.item(path[-1])])
             if self.rewards[path[-1]]:
-                paths.append(path)
+                paths.append(self.rows[path].tolist())
         return paths

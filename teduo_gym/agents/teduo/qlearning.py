@@ -14,6 +14,7 @@ def q_values(
     actions: NDArray[np.uint8],
     rewards: NDArray[np.bool_],
     next_states: NDArray[np.int32],
+    repeats: NDArray[np.int64],
     shape: tuple[int, int],
     discount: float = DISCOUNT,
 ) -> NDArray[np.float64]:
@@ -26,24 +27,26 @@ def q_values(
     counts, q = np.zeros(shape, np.int32), np.zeros(shape)
     last_into, earlier_into = np.full(shape[0], -1, np.int32), np.empty(len(states), np.int32)
     for row in range(len(states)):
-        counts[states[row], actions[row]] += 1
+        counts[states[row], actions[row]] += repeats[row]
         if not rewards[row]:
             earlier_into[row], last_into[next_states[row]] = last_into[next_states[row]], row
 
     spread, waiting = np.zeros(shape[0]), np.zeros(shape[0], np.bool_)
     wave = []
     for hit in np.flatnonzero(rewards):
-        q[states[hit], actions[hit]] += 1 / counts[states[hit], actions[hit]]
+        q[states[hit], actions[hit]] += repeats[hit] / counts[states[hit], actions[hit]]
         wave.append(states[hit])
     while wave:
         current, wave = wave, wave[:0]
         for state in current:
-            value = q[state].max()
+            value = 0.0
+            for action in range(shape[1]):
+                value = max(value, q[state, action])
             gain, spread[state], waiting[state] = value - spread[state], value, False
             row = last_into[state] if gain else -1
             while row >= 0:
                 before, action = states[row], actions[row]
-                q[before, action] += discount * gain / counts[before, action]
+                q[before, action] += discount * gain * repeats[row] / counts[before, action]
                 if not waiting[before] and q[before, action] > spread[before] * (1 + TOLERANCE):
                     waiting[before] = True
                     wave.append(before)
@@ -52,17 +55,20 @@ def q_values(
 
 
 @njit(cache=True)
-def number_states(keys: NDArray[np.uint64]) -> NDArray[np.int32]:
-    """Number well-mixed keys 0, 1, ... in order of first appearance. Several times quicker than a sort."""
-    size = 2 * len(keys) + 1
-    firsts, numbers, count = np.full(size, -1, np.int32), np.empty(len(keys), np.int32), 0
+def number_states(keys: NDArray[np.uint64]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
+    """Number well-mixed keys in order of appearance, and say where each first appears. Quicker than a sort."""
+    size = 4
+    while size < 2 * len(keys):
+        size *= 2
+    table, numbers = np.full(size, -1, np.int32), np.empty(len(keys), np.int32)
+    firsts, count = np.empty(len(keys), np.int32), 0
     for row, key in enumerate(keys):
-        slot = np.int64(key % np.uint64(size))
-        while firsts[slot] >= 0 and keys[firsts[slot]] != key:
-            slot = (slot + 1) % size
-        if firsts[slot] < 0:
-            firsts[slot], numbers[row] = row, count
+        slot = np.int64(key ^ key >> np.uint64(32)) & size - 1
+        while table[slot] >= 0 and keys[table[slot]] != key:
+            slot = slot + 1 & size - 1
+        if table[slot] < 0:
+            table[slot], numbers[row], firsts[count] = row, count, row
             count += 1
         else:
-            numbers[row] = numbers[firsts[slot]]
-    return numbers
+            numbers[row] = numbers[table[slot]]
+    return numbers, firsts[:count]

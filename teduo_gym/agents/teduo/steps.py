@@ -65,10 +65,13 @@ class Steps(NamedTuple):
         for column in (*self[:6], *self.around.T, *self.pose.T, *self.next_pose.T, self.action, self.ended):
             keys = (keys ^ keys >> 29 ^ column) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
         _, rows, repeats = np.unique(keys, return_index=True, return_counts=True)
-        return Steps._make([*(column[rows] for column in self[:-1]), self.replaced]), repeats
+        return self.only(rows), repeats
+
+    def only(self, rows: NDArray[np.integer]) -> Steps:
+        return Steps._make([*(column[rows] for column in self[:-1]), self.replaced])
 
 
-@njit(cache=True)
+@njit(cache=True, _nrt=False)
 def cell_at(grid: Cells, x: int, y: int) -> int:
     return int(grid[x, y]) if 0 <= x < grid.shape[0] and 0 <= y < grid.shape[1] else OUTSIDE
 

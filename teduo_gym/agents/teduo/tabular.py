@@ -13,16 +13,15 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.mdp import AbstractMDP, state_keys
+from teduo_gym.agents.teduo.mdp import MDPs
 from teduo_gym.agents.teduo.pilot import Answer, Example, Pilot, PromptStyle, first_leg, read_plan, write_plan
 from teduo_gym.agents.teduo.starts import NothingToLearn, by_kind
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import files, parallel
 from teduo_gym.core.goals import Goal
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
 
-PATHS = 30_000  # about one for every three examples of a default run
+PATHS = 30_000  # enough that a default run seldom draws one twice
 JOB_GOALS = 50
 
 
@@ -70,13 +69,8 @@ class Paths:
 def _solve(
     data: Transitions, labels: Labels, seed: int, quotas: list[tuple[int, int]]
 ) -> list[tuple[int, list[list[int]]]]:
-    steps, solved = Steps.of(data), []
-    for number, quota in quotas:
-        mdp = AbstractMDP.of(
-            state_keys(data, steps, labels.clauses[number]), steps, labels.rewards(steps, number)
-        )
-        solved.append((number, mdp.paths(quota, np.random.default_rng([seed, number]))))
-    return solved
+    mdps = MDPs(data, labels)
+    return [(n, mdps[n].paths(quota, np.random.default_rng([seed, n]))) for n, quota in quotas]
 
 
 class TabularTeacher:
