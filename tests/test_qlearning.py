@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from teduo_gym.agents.teduo.keys import StateKeys
 from teduo_gym.agents.teduo.labels import label
 from teduo_gym.agents.teduo.mdp import MDPs
-from teduo_gym.agents.teduo.qlearning import number_states, q_values
+from teduo_gym.agents.teduo.qlearning import graph_of, number_states, q_values
 from teduo_gym.agents.teduo.tabular import Paths, TabularTeacher
 
 STATES, ACTIONS = 7, 3
@@ -32,19 +32,23 @@ def columns(rows):
     ]
 
 
+def solve(counted, shape):
+    states, actions, rewards, next_states = columns(counted)
+    return q_values(graph_of(states, actions, next_states, np.array(list(counted.values())), shape), rewards)
+
+
 state = st.integers(0, STATES - 1)
 row = st.tuples(state, st.integers(0, ACTIONS - 1), st.sampled_from([False] * 5 + [True]), state)
 
 
 @given(st.lists(row, min_size=1, max_size=60))
 def test_the_fast_solver_matches_the_papers_update_on_stochastic_data(rows):
-    counted = Counter(rows)
-    fast = q_values(*columns(counted), np.array(list(counted.values())), (STATES, ACTIONS))
+    fast = solve(Counter(rows), (STATES, ACTIONS))
     np.testing.assert_allclose(fast, papers_update(*columns(rows), (STATES, ACTIONS)), atol=1e-5)
 
 
 def test_a_long_chain_solved_by_hand():
-    q = q_values(*columns([(s, 0, s == 99, s + 1) for s in range(100)]), np.ones(100, int), (101, 2))
+    q = solve({(s, 0, s == 99, s + 1): 1 for s in range(100)}, (101, 2))
     np.testing.assert_allclose(q[:100, 0], 0.7 ** np.arange(99, -1, -1))
     assert not q[:, 1].any()  # never observed
 

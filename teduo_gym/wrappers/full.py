@@ -1,5 +1,7 @@
 """The observation that every policy here takes."""
 
+from itertools import compress, count
+from operator import is_not
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -96,40 +98,41 @@ def _nothing_reads_the_view(env: Any) -> bool:
 
 
 class _GridEncoder:
-    """`Grid.encode`, redone only for the tiles that hold something other than the same plain walls."""
+    """`Grid.encode`, redone only for what has moved or changed. Of a plain wall only the colour can change."""
 
     def __init__(self) -> None:
         self._slots: list[Any] = []
-        self._walls: list[Wall] = []
+        self._plan = self._array = np.empty((0, 0, 3), np.uint8)  # the walls alone, and everything
+        self._walls: dict[int, Wall] = {}  # by slot
+        self._others: dict[int, Any] = {}
         self._colors: list[str] | None = None
-        self._floor_plan: tuple | None = None
-        self._looks: list[tuple[int, int, int]] = []
+        self._looks: list[tuple[int, int, int]] | None = None
 
     def encode(self, grid: Any) -> NDArray[np.uint8]:
-        if moved := grid.grid != self._slots:
-            self._sort(grid)
-        if (colors := [wall.color for wall in self._walls]) != self._colors:
-            self._colors, moved = colors, True
-            self._plan = np.full((grid.width, grid.height, 3), _NOTHING, np.uint8)
-            _draw(self._plan, self._wall_slots, [wall.encode() for wall in self._walls])
-        looks = [thing.encode() for thing in self._others]
-        if moved or looks != self._looks:
-            self._looks, self._array = looks, self._plan.copy()
-            _draw(self._array, self._other_slots, looks)
+        if self._plan.shape[:2] != (grid.width, grid.height):
+            self._slots, self._walls, self._others, self._colors = [None] * len(grid.grid), {}, {}, None
+        if grid.grid != self._slots:
+            for slot in list(compress(count(), map(is_not, grid.grid, self._slots))):
+                self._put(slot, grid.grid[slot])
+        if (colors := [wall.color for wall in self._walls.values()]) != self._colors:
+            blank = np.full((grid.width, grid.height, 3), _NOTHING, np.uint8)
+            self._plan, self._colors, self._looks = _drawn(blank, self._walls), colors, None
+        if (looks := [thing.encode() for thing in self._others.values()]) != self._looks:
+            self._array, self._looks = _drawn(self._plan, self._others), looks
         return self._array.copy()
 
-    def _sort(self, grid: Any) -> None:
-        slots = self._slots = list(grid.grid)
-        filled = [slot for slot, thing in enumerate(slots) if thing is not None]
-        self._other_slots = [slot for slot in filled if type(slots[slot]) is not Wall]
-        self._others = [slots[slot] for slot in self._other_slots]
-        wall_slots = [slot for slot in filled if type(slots[slot]) is Wall]
-        self._walls = [slots[slot] for slot in wall_slots]
-        if (floor_plan := (grid.width, grid.height, wall_slots)) != self._floor_plan:
-            self._floor_plan, self._wall_slots, self._colors = floor_plan, wall_slots, None
+    def _put(self, slot: int, thing: Any) -> None:
+        if self._walls.pop(slot, None) or type(thing) is Wall:
+            self._colors = None
+        self._others.pop(slot, None)
+        self._slots[slot], self._looks = thing, None
+        if thing is not None:
+            (self._walls if type(thing) is Wall else self._others)[slot] = thing
 
 
-def _draw(array: NDArray[np.uint8], slots: list[int], looks: list[tuple[int, int, int]]) -> None:
-    if slots:
-        y, x = np.divmod(slots, len(array))
-        array[x, y] = looks
+def _drawn(background: NDArray[np.uint8], things: dict[int, Any]) -> NDArray[np.uint8]:
+    array = background.copy()
+    if things:
+        y, x = np.divmod(list(things), len(array))
+        array[x, y] = [thing.encode() for thing in things.values()]
+    return array

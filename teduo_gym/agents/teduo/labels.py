@@ -124,21 +124,21 @@ def _thing(stored: dict[str, Any]) -> Thing:
 
 @njit(cache=True)
 def _describe(steps: Steps, marked: cells.Cells, tiles: cells.Cells) -> NDArray[np.uint8]:
-    descriptions = np.empty(len(steps.action), np.uint8)
+    front, touched, hand, held, ahead, under, beside, pose, next_pose = steps[:9]
+    descriptions = np.empty(len(front), np.uint8)
     for row in range(len(descriptions)):
-        x, y, heading = steps.next_pose[row]
-        around = 0
-        if steps.hand[row] != steps.held[row]:
-            fx, fy = tile_ahead(steps.pose[row, 0], steps.pose[row, 1], steps.pose[row, 2])
+        x, y, around = next_pose[row, 0], next_pose[row, 1], 0
+        if hand[row] != held[row]:
+            fx, fy = tile_ahead(pose[row, 0], pose[row, 1], pose[row, 2])
             for side in range(4):
-                around |= marked[steps.around[row, side]] | tiles[tile_ahead(fx, fy, side)]
+                around |= marked[beside[row, side]] | tiles[tile_ahead(fx, fy, side)]
         descriptions[row] = describe(
-            steps.front[row],
-            marked[steps.touched[row]],
-            marked[steps.hand[row]],
-            marked[steps.held[row]],
-            marked[steps.ahead[row]] | tiles[tile_ahead(x, y, heading)],
-            marked[steps.under[row]] | tiles[x, y],
+            front[row],
+            marked[touched[row]],
+            marked[hand[row]],
+            marked[held[row]],
+            marked[ahead[row]] | tiles[tile_ahead(x, y, next_pose[row, 2])],
+            marked[under[row]] | tiles[x, y],
             around,
         )
     return descriptions

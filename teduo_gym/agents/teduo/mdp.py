@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from teduo_gym.agents.teduo.keys import Keys, StateKeys
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.qlearning import DISCOUNT, number_states, q_values
+from teduo_gym.agents.teduo.qlearning import DISCOUNT, Graph, graph_of, number_states, q_values
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
 from teduo_gym.core.abstraction import marks_by_content
@@ -40,30 +40,29 @@ class MDPs:
         if (marks := marks_by_content(clause).tobytes() if clause else b"") != self._marks:
             keys = self._keys(clause)
             numbers, firsts = number_states(keys)
-            self._marks, self._graph = (
-                marks,
-                (keys[firsts], numbers.take(self._before), numbers.take(self._after)),
-            )
+            states, next_states = numbers.take(self._before), numbers.take(self._after)
+            shape = len(firsts), len(cells.ACTIONS)
+            graph = graph_of(states, self._steps.action, next_states, self._repeats, shape)
+            self._marks, self._shared = marks, (keys[firsts], graph, states, next_states)
         rewards = self._labels.rewards(self._steps, number)
-        return AbstractMDP(*self._graph, self._steps.action, rewards, self._repeats, self._rows)
+        return AbstractMDP(*self._shared, self._steps.action, rewards, self._rows)
 
 
 @dataclass(frozen=True, eq=False)
 class AbstractMDP:
-    """But for `keys`, one entry for each distinct transition."""
+    """From `states` on, one entry for each distinct transition."""
 
     keys: Keys  # of each abstract state
+    graph: Graph
     states: NDArray[np.int32]
     next_states: NDArray[np.int32]
     actions: NDArray[np.uint8]
     rewards: NDArray[np.bool_]
-    repeats: NDArray[np.int64]  # how often it was observed
     rows: NDArray[np.int32]  # where in the data it first was
 
     @cached_property
     def q(self) -> NDArray[np.float64]:
-        shape = len(self.keys), len(cells.ACTIONS)
-        return q_values(self.states, self.actions, self.rewards, self.next_states, self.repeats, shape)
+        return q_values(self.graph, self.rewards)
 
     def paths(self, count: int, rng: np.random.Generator) -> list[list[int]]:
         """Greedy paths to success, as rows of the data. Each step takes the best observed outcome."""

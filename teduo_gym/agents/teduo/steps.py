@@ -12,6 +12,8 @@ from teduo_gym.core.cells import Cells
 from teduo_gym.core.state import HEADINGS, OUTSIDE
 from teduo_gym.core.transitions import Transitions
 
+_MOVES = np.array(HEADINGS)  # Numba would index a tuple by branching
+
 
 class Steps(NamedTuple):
     """One row for each transition. The cells are named as in `core.facts.describe`."""
@@ -78,8 +80,7 @@ def cell_at(grid: Cells, x: int, y: int) -> int:
 
 @njit(cache=True)
 def tile_ahead(x: int, y: int, heading: int) -> tuple[int, int]:
-    dx, dy = HEADINGS[heading]
-    return x + dx, y + dy
+    return x + _MOVES[heading, 0], y + _MOVES[heading, 1]
 
 
 @njit(cache=True)

@@ -1,0 +1,1 @@
+"""What `speed.py` times. Each module is a group, with a list of `RACES`."""

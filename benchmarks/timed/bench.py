@@ -1,0 +1,67 @@
+"""What the groups share: the three levels, their datasets, and the clock."""
+
+import gc
+import os
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import gymnasium as gym
+
+from teduo_gym.agents.teduo.labels import label
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.core.parallel import cores
+from teduo_gym.datasets import Transitions, collect
+from teduo_gym.envs.synth import synth_goals
+from teduo_gym.language.reader import GoalReader
+
+gym.register("Maze-v0", "minigrid.envs.babyai:Synth", kwargs={"num_rows": 7, "num_cols": 7})
+
+LEVELS = {"room": "BabyAI-GoToLocal-v0", "Synth": "BabyAI-Synth-v0", "maze": "timed.bench:Maze-v0"}
+SOURCES = {
+    "room": (LEVELS["room"], 20_000),
+    "Synth": ("Teduo/Synth-v0", 800_000),
+    "maze": (LEVELS["maze"], 20_000),
+}
+"""Synth's dataset has the paper's size and its 40 layouts."""
+
+Timer = Callable[[str], float]  # a level's name -> a cost
+
+
+class Race(NamedTuple):
+    path: str
+    unit: str
+    ours: Timer
+    peer: str = ""
+    theirs: Timer | None = None
+    levels: tuple[str, ...] = tuple(LEVELS)
+
+
+def seconds(work, repeats=3):
+    """The quickest of several calls, so that neither compiling nor a busy moment counts."""
+    return min(timeit.repeat(work, gc.enable, number=1, repeat=repeats))
+
+
+def folder():
+    return Path(os.environ["TEDUO_BENCHMARKS"])
+
+
+def stock(level):
+    return gym.make(LEVELS[level], max_steps=500, disable_env_checker=True)
+
+
+def prepare():
+    for level, (env, size) in SOURCES.items():
+        if not (path := folder() / f"{level}.safetensors").exists():
+            collect(env, size, mix={"bot": 0.9, "explore": 0.1}, workers=cores()).save(path)
+
+
+def dataset(level):
+    return Transitions.load(folder() / f"{level}.safetensors")
+
+
+def labels(data):
+    """For Synth's 500 training goals."""
+    reader = GoalReader.shipped()
+    return label(Steps.of(data), [(task.text, reader.read(task.text)) for task in synth_goals()["train"]])

@@ -1,0 +1,47 @@
+"""The command line, from a cold start: each stage on 10,000 transitions, 22 goals and 500 examples."""
+
+import os
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+
+from teduo_gym.envs.synth import synth_goals
+from timed.bench import LEVELS, Race, folder, seconds
+
+
+def python(*arguments):
+    variables = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
+    subprocess.run([sys.executable, *arguments], cwd=folder(), env=variables, capture_output=True, check=True)
+
+
+def starting(arguments, level):
+    return seconds(lambda: python(*arguments))
+
+
+def teduo(line, level):
+    arguments = line.format(env=LEVELS[level], run=f"commands/{level}").split()
+    return seconds(lambda: python("-m", "teduo_gym.cli", *arguments), 1)
+
+
+def prepare():
+    shutil.rmtree(folder() / "commands", ignore_errors=True)
+    goals = [task.text for task in synth_goals()["train"] if task.kind == "go"]
+    (folder() / "goals.txt").write_text("\n".join(goals))
+
+
+LINES = {
+    "collect": "collect --out {run} --env {env} --transitions 10000",
+    "label": "label --out {run} --goals goals.txt",
+    "solve": "solve --out {run}",
+    "finetune": "finetune --out {run} --quick --examples 500",
+    "evaluate, 20 episodes": "evaluate --env {env} --episodes 20",
+    "export --to minari, 100 episodes": "export --run {run} --out {run}-minari --to minari --episodes 100",
+}
+RACES = [
+    Race("import teduo_gym", "s", partial(starting, ["-c", "import teduo_gym"]), levels=("",)),
+    Race("teduo --help", "s", partial(starting, ["-m", "teduo_gym.cli", "--help"]), levels=("",)),
+    *(Race(f"teduo {name}", "s", partial(teduo, line)) for name, line in LINES.items()),
+    Race("teduo export", "s", partial(teduo, "export --out {run}-checkpoint"), levels=("Synth",)),
+]

@@ -1,0 +1,144 @@
+"""Each policy's `predict` and `predict_batch`, and the harness. Only the last counts the env's time."""
+
+import time
+from functools import partial
+
+import teduo_gym
+from teduo_gym.language.reader import GoalReader
+from teduo_gym.wrappers import FullObservation
+from timed.bench import LEVELS, Race, dataset, labels, prepare, seconds, stock  # noqa: F401
+
+ENVS, EPISODES = 64, 40
+
+
+def make(name, level):
+    """A baseline's network is untrained, which does not change its speed."""
+    if name == "gcrl":
+        from teduo_gym.baselines.gcrl import GCRL
+
+        return GCRL(data := dataset(level).head(100_000), labels(data), GoalReader.shipped())
+    if name == "lm":
+        from teduo_gym.agents.teduo.settings import Finetuning
+        from teduo_gym.baselines.prompted import PromptedPolicy
+
+        return PromptedPolicy(Finetuning.model)
+    if name.startswith("network"):
+        from teduo_gym.baselines.il_bot import CPU
+        from teduo_gym.baselines.neural import NeuralPolicy
+
+        return NeuralPolicy(CPU.sizes, GoalReader.shipped() if "abstract" in name else None)
+    return teduo_gym.load(name)
+
+
+def rollout(policy, envs, steps, first_seed):
+    """The seconds spent in the policy. An env whose episode ends begins another."""
+    seeds, spent = iter(range(first_seed, 10**9)), 0.0
+    observations = [env.reset(seed=next(seeds))[0] for env in envs]
+    policy.reset(seed=0)
+    for _ in range(steps):
+        start = time.perf_counter()
+        actions = policy.predict_batch(observations) if len(envs) > 1 else [policy.predict(*observations)]
+        spent += time.perf_counter() - start
+        for number, (env, action) in enumerate(zip(envs, actions, strict=True)):
+            obs, _, terminated, truncated, _ = env.step(action)
+            observations[number] = env.reset(seed=next(seeds))[0] if terminated or truncated else obs
+    return spent
+
+
+def make_envs(name, level, count):
+    import gymnasium as gym
+
+    return [
+        gym.make("Teduo/PickupObject-v0") if name == "nmvn" else FullObservation(stock(level))
+        for _ in range(count)
+    ]
+
+
+def predicting(name, count, steps, level):
+    policy, envs = make(name, level), make_envs(name, level, count)
+    rollout(policy, envs, steps // 4, first_seed=10_000)
+    return 1e6 * rollout(policy, envs, steps, first_seed=0) / (count * steps)
+
+
+def generating(steps, level):
+    """`generate` on the batches of prompts that our rollout asks about. Making them is not counted."""
+    policy, batches = teduo_gym.load(), []
+    answer = policy._answer
+    policy._answer = lambda prompts, *rest: batches.append(prompts) or answer(prompts, *rest)
+    rollout(policy, make_envs("teduo", level, ENVS), steps, first_seed=0)
+    generate = stock_generator(policy.student)
+    for batch in batches[: steps // 4]:
+        generate(batch)
+    return 1e6 * seconds(lambda: list(map(generate, batches)), 1) / (ENVS * steps)
+
+
+def stock_generator(student):
+    """The student's weights in an ordinary causal model, at the same precision."""
+    import torch
+
+    from teduo_gym.agents.teduo.pilot import MAX_RUNS
+    from teduo_gym.language.devices import best_device, load_causal
+
+    tokenizer, model = load_causal(student.settings.model, num_hidden_layers=student.settings.layers)
+    model.to(best_device()).base_model.load_state_dict(student.merged().backbone.state_dict())
+    with torch.no_grad():
+        model.get_input_embeddings().weight[student.word_ids] += student.corrections.weight[1:]
+        head = student.head.mean(0).repeat(model.config.vocab_size, 1)
+        head[student.plan_ids] = student.head
+    model.get_output_embeddings().weight = torch.nn.Parameter(head)
+    limits = {"max_new_tokens": 2 * MAX_RUNS, "eos_token_id": student.plan_ids[-1], "pad_token_id": 0}
+
+    def generate(prompts):
+        inputs = tokenizer(list(prompts), padding=True, padding_side="left", return_tensors="pt")
+        return tokenizer.batch_decode(model.generate(**inputs.to(model.device), do_sample=False, **limits))
+
+    return generate
+
+
+def solving(name, level):
+    """Milliseconds of deciding for each solved episode. Failures count in the time."""
+    from minigrid.utils.baby_ai_bot import BabyAIBot
+
+    env, planner, spent, solved = FullObservation(stock(level)), teduo_gym.load("planner"), 0.0, 0
+    env.unwrapped.max_steps = 2000  # the bot explores, and needs more steps than the planner
+    planner.predict(env.reset(seed=10_000)[0])
+    for seed in range(EPISODES):
+        (obs, info), over = env.reset(seed=seed), False
+        planner.explain(info["goal"])
+        bot = BabyAIBot(env.unwrapped)
+        while not over:
+            start = time.perf_counter()
+            action = bot.replan() if name == "bot" else planner.predict(obs)
+            spent += time.perf_counter() - start
+            obs, reward, terminated, truncated, _ = env.step(action)
+            over = terminated or truncated
+        solved += reward > 0
+    return 1e3 * spent / solved
+
+
+def scoring(name, level):
+    policy = teduo_gym.load(name)
+    teduo_gym.evaluate(policy, LEVELS[level], episodes=1, seed=1)
+    return 1e3 * seconds(lambda: teduo_gym.evaluate(policy, LEVELS[level], episodes=EPISODES), 1) / EPISODES
+
+
+def both(name, **others):
+    yield Race(f"{name}: predict", ACTION, partial(predicting, name, 1, 400), **others)
+    yield Race(f"{name}: predict_batch", ACTION, partial(predicting, name, ENVS, 24), **others)
+
+
+ACTION = "µs an action"
+single, batch = both("teduo")
+RACES = [
+    single,
+    batch._replace(peer="generate", theirs=partial(generating, 24)),
+    Race("planner", "ms a solved episode", partial(solving, "planner"), "BabyAIBot", partial(solving, "bot")),
+    *both("planner"),
+    *both("random"),
+    *both("nmvn", levels=("room",)),
+    *both("network, raw"),
+    *both("network, abstract"),
+    *both("gcrl"),
+    Race("lm: predict", ACTION, partial(predicting, "lm", 1, 40), levels=("room", "Synth")),
+    *(Race(f"evaluate {name}", "ms an episode", partial(scoring, name)) for name in ("teduo", "planner")),
+]

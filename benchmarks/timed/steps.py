@@ -1,0 +1,148 @@
+"""TEDUO's three steps, for Synth's 500 training goals on each level's dataset."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from teduo_gym.agents.teduo.dynamics import Dynamics
+from teduo_gym.agents.teduo.keys import StateKeys
+from teduo_gym.agents.teduo.mdp import MDPs
+from teduo_gym.agents.teduo.practice import ModelTeacher
+from teduo_gym.agents.teduo.qlearning import DISCOUNT
+from teduo_gym.agents.teduo.settings import Finetuning
+from teduo_gym.agents.teduo.starts import Starts
+from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.core.cells import ACTIONS
+from timed.bench import Race, dataset, labels, prepare, seconds  # noqa: F401
+
+SAMPLED_GOALS, EXAMPLES = 6, 960
+
+
+def step_1(level):
+    data = dataset(level)
+    return seconds(lambda: labels(data), 2)
+
+
+def model_solver(level):
+    data = dataset(level)
+    return seconds(lambda: Dynamics.learn(Steps.of(data)))
+
+
+def tabular_solver(level):
+    """From the dataset to every reached goal's table, abstraction included."""
+    marked = labels(data := dataset(level))
+
+    def solve(numbers):
+        mdps = MDPs(data, marked)
+        for number in numbers:
+            _ = mdps[number].q
+
+    solve([0])
+    return seconds(lambda: solve(np.flatnonzero(marked.successes)), 1)
+
+
+def numpy_solver(level):
+    """The update alone, on MDPs made for it, for a sample of the reached goals and scaled up to all."""
+    marked = labels(data := dataset(level))
+    steps, reached, total = Steps.of(data), np.flatnonzero(marked.successes), 0.0
+    for number in reached[np.linspace(0, len(reached) - 1, SAMPLED_GOALS, dtype=int)]:
+        _, numbers = np.unique(StateKeys.of(data, steps)(marked.clauses[number]), return_inverse=True)
+        mdp = numbers[steps.rows], steps.action, marked.rewards(steps, number), numbers[steps.rows + 1]
+        total += seconds(lambda mdp=mdp: papers_update(*mdp), 1)
+    return total * len(reached) / SAMPLED_GOALS
+
+
+def papers_update(states, actions, rewards, next_states, rate=0.1, tolerance=1e-6):
+    """Appendix B.4, on all transitions at once."""
+    q = np.zeros((len(ACTIONS), max(states.max(), next_states.max()) + 1))  # this way round, `max` is quick
+    places = np.ravel_multi_index((actions, states), q.shape)
+    while True:
+        old = q.take(places)
+        change = rate * (np.where(rewards, 1, DISCOUNT * q.max(axis=0).take(next_states)) - old)
+        before = q.copy()
+        q.put(places, old + change)
+        if np.abs(q - before).max() < tolerance:
+            return q
+
+
+def teacher(level):
+    data = dataset(level).head(100_000)
+    return ModelTeacher(Dynamics.learn(Steps.of(data)), Starts(data, labels(data).clauses), "compact")
+
+
+def teaching(level):
+    source = teacher(level)
+    return 1e3 * seconds(lambda: source.examples(EXAMPLES, np.random.default_rng(0)), 2) / EXAMPLES
+
+
+class Drawn:
+    """A teacher whose examples were drawn beforehand."""
+
+    def __init__(self, level):
+        self.drawn = teacher(level).examples(EXAMPLES, np.random.default_rng(0))
+
+    def examples(self, count, rng, student=None):
+        return self.drawn[:count]
+
+
+def finetuning(level):
+    """With its validation and its checkpoint."""
+    from teduo_gym.agents.teduo.finetune import finetune
+    from teduo_gym.agents.teduo.team import Team
+
+    def train(source):
+        with tempfile.TemporaryDirectory() as name:
+            settings = Finetuning(examples=EXAMPLES, rounds=1)
+            return finetune(source, settings, Path(name, "best"), Path(name, "last"), Team())["seconds"]
+
+    return 1e3 * min(map(train, [Drawn(level)] * 2)) / EXAMPLES
+
+
+def stock_trainer(level):
+    """The same layers, rank, batch size and precision, with batches of like length."""
+    import peft
+    import torch
+    import transformers
+
+    from teduo_gym.language.devices import best_device, best_dtype, load_causal
+
+    def train(examples):
+        dtype, settings = best_dtype(best_device()), Finetuning()
+        tokenizer, model = load_causal(settings.model, num_hidden_layers=settings.layers, dtype=dtype)
+        lora = peft.LoraConfig(
+            r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear"
+        )
+        rows = []
+        for prompt, plan in examples:
+            prompt, plan = (
+                tokenizer.encode(text, add_special_tokens=False) for text in (prompt, f" {plan} .")
+            )
+            rows.append({"input_ids": prompt + plan, "labels": [-100] * len(prompt) + plan})
+        with tempfile.TemporaryDirectory() as name:
+            arguments = transformers.TrainingArguments(
+                name,
+                per_device_train_batch_size=settings.batch_size,
+                num_train_epochs=1,
+                bf16=dtype == torch.bfloat16,
+                use_cpu=best_device().type == "cpu",
+                train_sampling_strategy="group_by_length",
+                save_strategy="no",
+                disable_tqdm=True,
+                report_to="none",
+            )
+            collator = transformers.DataCollatorForSeq2Seq(tokenizer)
+            trainer = transformers.Trainer(peft.get_peft_model(model, lora), arguments, collator, rows)
+            trainer.remove_callback(transformers.PrinterCallback)
+            return trainer.train().metrics["train_runtime"]
+
+    return 1e3 * min(map(train, [Drawn(level).drawn] * 2)) / EXAMPLES
+
+
+RACES = [
+    Race("step 1", "s", step_1),
+    Race("step 2, model solver", "s", model_solver),
+    Race("step 2, tabular solver", "s", tabular_solver, "the paper's update in NumPy", numpy_solver),
+    Race("step 3, drawing examples", "ms an example", teaching),
+    Race("step 3, training", "ms an example", finetuning, "Trainer with peft", stock_trainer),
+]
