@@ -11,7 +11,7 @@ import tyro
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.core.errors import TeduoError
 from teduo_gym.experiments.nmvn import NMVNExperiment
-from teduo_gym.experiments.options import EXPERIMENTS, ExperimentOptions
+from teduo_gym.experiments.options import DEFAULTS, EXPERIMENTS
 from teduo_gym.runs.options import RunOptions
 
 
@@ -141,7 +141,7 @@ class Export:
 
 
 Experiments: Any = tyro.extras.subcommand_type_from_defaults(
-    {**{name: ExperimentOptions(name) for name in EXPERIMENTS}, "nmvn": NMVNExperiment()},
+    {**DEFAULTS, "nmvn": NMVNExperiment()},
     EXPERIMENTS,
     prefix_names=False,
 )

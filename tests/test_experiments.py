@@ -1,10 +1,12 @@
 """Each experiment, at a size that only shows that it runs and measures the right things."""
 
 import json
+import shutil
 
 import pytest
 
 from teduo_gym import cli
+from teduo_gym.experiments import gains, generalisation, goal_count, lab
 
 
 def conduct(name, folder, transitions=2000, examples=100, episodes=1):
@@ -43,3 +45,39 @@ def test_probes(tmp_path):
 def test_composition(tmp_path):
     (rows,) = conduct("composition", tmp_path, transitions=1000, examples=48)
     assert [row["trained on"] for row in rows] == ["A", "B", "A and B"]
+
+
+@pytest.fixture
+def brief(monkeypatch):
+    """Agents this small fail, and a failure would take 500 steps."""
+    evaluate = lab.evaluate
+    monkeypatch.setattr(lab, "evaluate", lambda *given, **cell: evaluate(*given, **cell, max_steps=3))
+
+
+def test_goal_count(tmp_path, monkeypatch, brief):
+    monkeypatch.setattr(goal_count, "COUNTS", (10, 40))
+    (rows,) = conduct("goal-count", tmp_path, examples=16)
+    assert [row["training goals"] for row in rows] == [10, 40]
+    assert len({path.read_bytes() for path in tmp_path.glob("*/student.safetensors")}) == 2
+
+
+def test_gains_trains_one_agent_for_each_real_change(tmp_path, monkeypatch, brief):
+    monkeypatch.setattr(gains, "LISTING_COST", 2)
+    monkeypatch.setattr(lab, "ROUNDS", 1)
+    (rows,) = conduct("gains", tmp_path, examples=8)
+    assert len(rows) == 5
+    students = {path.parent.name: path.read_bytes() for path in tmp_path.glob("*/student.safetensors")}
+    assert set(students) == {"default", "listing-prompt", "tabular-solver", "random-weights"}
+    assert len(set(students.values())) == 4
+
+
+def test_generalisation_uses_a_run_and_leaves_its_comparison_alone(tiny_run, tmp_path, monkeypatch):
+    monkeypatch.setattr(generalisation, "TABLE_1", ("planner",))
+    monkeypatch.setattr(generalisation, "TABLE_2", ("gcrl", "planner"))
+    run = shutil.copytree(tiny_run, tmp_path / "run")
+    cli.main(["experiment", "generalisation", f"--out={tmp_path / 'out'}", f"--run={run}"])
+    cells, ablation, kinds = json.loads((tmp_path / "out/results.json").read_text())["tables"].values()
+    assert [row["success"][:4] for row in cells] == ["100."] * 4
+    assert [row["policy"] for row in ablation] == ["gcrl", "planner"]
+    assert len(kinds) == 4
+    assert not (run / "compare/results.csv").exists()

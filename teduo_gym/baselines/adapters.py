@@ -11,20 +11,17 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
-from minigrid.core.mission import MissionSpace
-from minigrid.minigrid_env import MiniGridEnv
 
 from teduo_gym.core.cells import ACTIONS
 from teduo_gym.core.errors import ConfigError, ObservationError
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
-from teduo_gym.wrappers import FullObservation
+from teduo_gym.wrappers.full import observation_space
 
 Wrap = Callable[[gym.Env], gym.Env]
 
@@ -35,7 +32,7 @@ class _Feed(gym.Env):
     def __init__(self, goal: str, state: State) -> None:
         self.goal, self.state = goal, state
         self.width, self.height = state.grid.shape
-        self.observation_space = _full_space(self.width, self.height)
+        self.observation_space = observation_space(self.width, self.height)
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
@@ -44,11 +41,6 @@ class _Feed(gym.Env):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         obs, info = self.reset()
         return obs, 0.0, False, False, info
-
-
-@cache
-def _full_space(width: int, height: int) -> gym.Space:
-    return FullObservation(MiniGridEnv(MissionSpace(lambda: ""), None, width, height)).observation_space
 
 
 @dataclass

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from teduo_gym.comparison import tables
-from teduo_gym.comparison.entries import Job, builtin_entry, find_policy, own_entry
+from teduo_gym.comparison.entries import Entry, Job, builtin_entry, find_policy, own_entry
 from teduo_gym.comparison.methods import METHODS
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.comparison.page import page
@@ -26,7 +26,23 @@ MAX_WORKERS = 8
 def compare(options: CompareOptions) -> Path:
     """Train and score whatever is missing, print the table, and return the folder with the reports."""
     study = Study.of(options)
-    names = _names(study)
+    entries = score_all(study)
+    reports = {
+        "results.csv": tables.as_csv(entries),
+        "results.md": tables.as_markdown(study, entries),
+        "results.tex": tables.as_latex(study, entries),
+        "report.html": page(study, entries),
+    }
+    with study.run.claimed():
+        for name, text in reports.items():
+            files.write_bytes(study.root / name, text.encode())
+    print(f"{reports['results.md']}\nSaved in {study.root}: {', '.join(reports)}")
+    return study.root
+
+
+def score_all(study: Study) -> list[Entry]:
+    """Every policy's entry, once whatever is missing has been trained and scored."""
+    options, names = study.options, _names(study)
     for module in ("matplotlib", *filter(None, (METHODS[name].needs for name in names))):
         require(module, "baselines")
     own = {reference: find_policy(reference) for reference in options.add}
@@ -44,17 +60,7 @@ def compare(options: CompareOptions) -> Path:
             study.open_model().log_likelihoods(["1,"], [" 2"])  # a bad name must not wait for the training
         added = [own_entry(study, name, policy) for name, policy in own.items()]
         _work(study, [job for job in jobs if not job.is_done])
-        entries = [*(builtin_entry(name, jobs) for name in names), *added]
-        reports = {
-            "results.csv": tables.as_csv(entries),
-            "results.md": tables.as_markdown(study, entries),
-            "results.tex": tables.as_latex(study, entries),
-            "report.html": page(study, entries),
-        }
-        for name, text in reports.items():
-            files.write_bytes(study.root / name, text.encode())
-    print(f"{reports['results.md']}\nSaved in {study.root}: {', '.join(reports)}")
-    return study.root
+        return [*(builtin_entry(name, jobs) for name in names), *added]
 
 
 def _names(study: Study) -> list[str]:

@@ -76,9 +76,8 @@ def _pursue(policy: Policy, env: Any, obs: Any, goal: str, max_steps: int, delay
         action = policy.predict(obs, goal)
         obs, _, terminated, _, _ = env.step(action)
         state = State.from_observation(obs)
-        ended = terminated and not (
-            progress and Bot.can_run(env.unwrapped)
-        )  # BabyAI only ends its own mission
+        # BabyAI ends only its own mission, which is not the one that was typed.
+        ended = terminated and not (progress and Bot.can_run(env.unwrapped))
         if live:
             time.sleep(delay)
             print(f"\033[{state.grid.shape[1] + 2}F{draw(state)}")

@@ -1,5 +1,6 @@
 """Where our gain over the paper comes from: one thing changed at a time, each with the same budget."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -18,6 +19,7 @@ from teduo_gym.experiments.lab import Lab, Tables
 from teduo_gym.language.devices import load_causal
 
 LISTING_COST = 50  # a listing has about this many times the tokens, so equal compute buys fewer examples
+LISTING_SLOWNESS = 20  # and it plays fewer episodes, since a failed one takes half a minute
 FACTS = {
     "go": Fact.FACING,
     "pick": Fact.PICKED_UP,
@@ -45,7 +47,8 @@ def measure(lab: Lab) -> Tables:
     for name, variant in variants.items():
         # Training is seeded, so where the model reads every goal rightly, true labels give the same agent.
         source = "default" if name == "true-labels" and truth.clauses == labels.clauses else name
-        score = lab.score(source, partial(variant, name), layouts="test", goals="test")
+        episodes = math.ceil(lab.options.episodes / (LISTING_SLOWNESS if name == "listing-prompt" else 1))
+        score = lab.score(source, partial(variant, name), episodes=episodes, layouts="test", goals="test")
         rows.append({"variant": name, **score.columns()})
     return {"Test layouts, test goals": rows}
 

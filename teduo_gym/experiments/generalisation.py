@@ -1,10 +1,10 @@
 """Tables 1, 2 and D.6: a run of the main job, compared with the baselines that the paper uses."""
 
-from teduo_gym.comparison.compare import compare
-from teduo_gym.comparison.entries import Job
+from teduo_gym.comparison.compare import score_all
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.comparison.study import Study
 from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.experiments.options import GeneralisationOptions
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
 
@@ -12,11 +12,11 @@ TABLE_1, TABLE_2 = ("lm", "lm-cot", "il-bot", "teduo"), ("gcbc", "gcrl", "teduo"
 
 
 def measure(lab: Lab) -> Tables:
+    assert isinstance(lab.options, GeneralisationOptions)
     sizes = {name: getattr(lab.options, name) for name in ("transitions", "examples", "episodes", "seed")}
-    folder = run(RunOptions(lab.root / "run", **sizes), until="finetune")
-    options = CompareOptions(folder.root, policies=(*TABLE_1, *TABLE_2))
-    compare(options)
-    reports = {name: Job(Study.of(options), name, 0).outcome().report for name in options.policies}
+    root = lab.options.source or run(RunOptions(lab.root / "run", **sizes), until="finetune").root
+    entries = score_all(Study.of(CompareOptions(root, policies=(*TABLE_1, *TABLE_2))))
+    reports = {entry.name: entry.outcomes[0].report for entry in entries}
     cells = [
         (name, reports[name], layouts, goals) for name in TABLE_1 for layouts, goals in reports[name].cells
     ]

@@ -1,12 +1,11 @@
-"""What the TEDUO experiments share: stored pieces, so that a stopped one resumes, and the way results are written."""
+"""What the TEDUO experiments share: stored data, agents and scores, so that a stopped one resumes."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,44 +21,20 @@ from teduo_gym.agents.teduo.student import Student
 from teduo_gym.agents.teduo.tabular import PATHS, Paths, TabularTeacher
 from teduo_gym.agents.teduo.team import Team
 from teduo_gym.core import files
-from teduo_gym.core.errors import ConfigError, check_at_least
 from teduo_gym.core.extras import require
 from teduo_gym.core.policy import Policy
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets import collect
 from teduo_gym.envs.registry import find_spec, training_goals
 from teduo_gym.evaluation.harness import evaluate
-from teduo_gym.evaluation.report import Report, Score, markdown
-from teduo_gym.experiments.options import EXPERIMENTS, ExperimentOptions
+from teduo_gym.evaluation.report import Report, Score
+from teduo_gym.experiments.options import ExperimentOptions
 from teduo_gym.language.reader import GoalReader
-from teduo_gym.runs.folder import RunFolder
 from teduo_gym.runs.options import RunOptions
 
 SYNTH = "Teduo/Synth-v0"
+ROUNDS = 8
 Tables = dict[str, list[dict[str, Any]]]  # title -> rows
-
-
-def conduct(options: ExperimentOptions) -> Path:
-    """Run the module named after the experiment, and return the page of results."""
-    check_at_least(options, transitions=1, examples=1, episodes=1, seed=0)
-    lab = Lab(options)
-    folder, sizes = RunFolder(lab.root), {k: v for k, v in asdict(options).items() if k != "out"}
-    with folder.claimed():
-        if folder.config.exists() and files.read_json(folder.config, "experiment") != sizes:
-            raise ConfigError(
-                f"{lab.root} holds another experiment. Repeat its options, or give --out a new folder."
-            )
-        files.write_json(folder.config, "experiment", sizes)
-        tables: Tables = import_module(f"teduo_gym.experiments.{options.name.replace('-', '_')}").measure(lab)
-        parts = [
-            f"# {EXPERIMENTS[options.name]}",
-            ", ".join(f"{name}: {value}" for name, value in sizes.items()),
-        ]
-        for title, rows in tables.items():
-            parts += [f"## {title}", markdown(rows)]
-        files.write_json(folder.results, "experiment results", {"tables": tables})
-        files.write_bytes(folder.table, "\n\n".join(parts).encode() + b"\n")
-    return folder.table
 
 
 class Lab:
@@ -90,7 +65,7 @@ class Lab:
         """Fine-tuned with the default settings, but for `changes`."""
         folder, seed = self.root / name, self.options.seed
         best, checkpoint = folder / "student.safetensors", folder / "checkpoint.safetensors"
-        settings = replace(Finetuning(examples=self.options.examples, rounds=8), **changes)
+        settings = replace(Finetuning(examples=self.options.examples, rounds=ROUNDS), **changes)
         dynamics = Dynamics.learn(Steps.of(data))
         if checkpoint.exists() or not (folder / "training.json").exists():
             teacher = (
@@ -107,10 +82,8 @@ class Lab:
         """`policy` is called only if the score is not stored yet."""
         path = self.root / "episodes" / f"{name}.json"
         if not path.exists():
-            report = evaluate(
-                policy(), env, episodes=self.options.episodes, progress=f"evaluate {name}", **cell
-            )
-            report.save(path)
+            cell = {"episodes": self.options.episodes, **cell}
+            evaluate(policy(), env, progress=f"evaluate {name}", **cell).save(path)
         return Report.load(path).score()
 
     def plot(self, panels: Mapping[str, Mapping[str, tuple[Sequence, Sequence]]], x_label: str) -> None:

@@ -1,8 +1,8 @@
 """The experiments of the TEDUO paper, and the sizes that they run at."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import tyro
 
@@ -31,7 +31,25 @@ class ExperimentOptions:
     """Episodes behind each score."""
     seed: int = 0
 
+    def identity(self) -> dict[str, Any]:
+        """What the results depend on."""
+        return {name: value for name, value in asdict(self).items() if name not in ("out", "source")}
+
     def run(self) -> None:
-        from teduo_gym.experiments.lab import conduct
+        from teduo_gym.experiments.conduct import conduct
 
         print(conduct(self).read_text())
+
+
+@dataclass(frozen=True)
+class GeneralisationOptions(ExperimentOptions):
+    source: Annotated[Path | None, tyro.conf.arg(name="run")] = None
+    """Use this run, at its own sizes, and whatever `teduo compare` has made in it."""
+
+    def identity(self) -> dict[str, Any]:
+        return {"name": self.name, "run": str(self.source)} if self.source else super().identity()
+
+
+DEFAULTS = {name: ExperimentOptions(name) for name in EXPERIMENTS} | {
+    "generalisation": GeneralisationOptions("generalisation")
+}

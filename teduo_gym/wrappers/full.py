@@ -1,21 +1,17 @@
 """The observation that every policy here takes."""
 
-from itertools import compress, count
-from operator import is_not
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from minigrid.core.world_object import Wall
 from minigrid.minigrid_env import MiniGridEnv
-from numpy.typing import NDArray
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import ObservationError
 from teduo_gym.core.state import MAX_GOAL_BYTES, check_grid_size, encode_goal
+from teduo_gym.wrappers.encoder import NOTHING, GridEncoder
 
-_NOTHING = tuple(cells.unpack(cells.EMPTY).tolist())
 _IGNORE_THE_VIEW = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
 
 
@@ -50,7 +46,7 @@ class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
             raise ObservationError(f"{env.unwrapped} is not a MiniGrid env. Pass a MiniGridEnv subclass.")
         self._level: Any = env.unwrapped
         self.observation_space = observation_space(self._level.width, self._level.height)
-        self._encoder = _GridEncoder()
+        self._encoder = GridEncoder()
         self._skips_view = _nothing_reads_the_view(env)
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
@@ -82,7 +78,7 @@ class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
             "grid": self._encoder.encode(level.grid),
             "position": np.array(level.agent_pos, np.int64),
             "direction": np.int64(level.agent_dir),
-            "carrying": np.array(level.carrying.encode() if level.carrying else _NOTHING, np.uint8),
+            "carrying": np.array(level.carrying.encode() if level.carrying else NOTHING, np.uint8),
             "mission": encode_goal(goal),
         }
         return obs, {**info, "goal": goal}
@@ -95,44 +91,3 @@ def _nothing_reads_the_view(env: Any) -> bool:
             return False
         env = env.env
     return type(env).__module__.startswith(("minigrid.", "teduo_gym.")) and "gen_obs" not in vars(env)
-
-
-class _GridEncoder:
-    """`Grid.encode`, redone only for what has moved or changed. Of a plain wall only the colour can change."""
-
-    def __init__(self) -> None:
-        self._slots: list[Any] = []
-        self._plan = self._array = np.empty((0, 0, 3), np.uint8)  # the walls alone, and everything
-        self._walls: dict[int, Wall] = {}  # by slot
-        self._others: dict[int, Any] = {}
-        self._colors: list[str] | None = None
-        self._looks: list[tuple[int, int, int]] | None = None
-
-    def encode(self, grid: Any) -> NDArray[np.uint8]:
-        if self._plan.shape[:2] != (grid.width, grid.height):
-            self._slots, self._walls, self._others, self._colors = [None] * len(grid.grid), {}, {}, None
-        if grid.grid != self._slots:
-            for slot in list(compress(count(), map(is_not, grid.grid, self._slots))):
-                self._put(slot, grid.grid[slot])
-        if (colors := [wall.color for wall in self._walls.values()]) != self._colors:
-            blank = np.full((grid.width, grid.height, 3), _NOTHING, np.uint8)
-            self._plan, self._colors, self._looks = _drawn(blank, self._walls), colors, None
-        if (looks := [thing.encode() for thing in self._others.values()]) != self._looks:
-            self._array, self._looks = _drawn(self._plan, self._others), looks
-        return self._array.copy()
-
-    def _put(self, slot: int, thing: Any) -> None:
-        if self._walls.pop(slot, None) or type(thing) is Wall:
-            self._colors = None
-        self._others.pop(slot, None)
-        self._slots[slot], self._looks = thing, None
-        if thing is not None:
-            (self._walls if type(thing) is Wall else self._others)[slot] = thing
-
-
-def _drawn(background: NDArray[np.uint8], things: dict[int, Any]) -> NDArray[np.uint8]:
-    array = background.copy()
-    if things:
-        y, x = np.divmod(list(things), len(array))
-        array[x, y] = [thing.encode() for thing in things.values()]
-    return array

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -16,14 +15,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from teduo_gym.agents.teduo import shortcuts
-from teduo_gym.agents.teduo.pilot import END, MAX_RUNS, PLAN_WORDS, Example
+from teduo_gym.agents.teduo.decoding import Question, write_plans
+from teduo_gym.agents.teduo.pilot import END, PLAN_WORDS, Example
 from teduo_gym.agents.teduo.settings import Finetuning
 from teduo_gym.core import files, scene
-from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ModelError
 from teduo_gym.language.devices import best_device, load_causal
 
-GROUP, PIECE = 96, 24  # prompts that are answered at once, and that are read at once
 HEAD_SCALE = 0.3  # the pretrained output rows start far too sure of themselves on this task
 
 
@@ -81,7 +79,6 @@ class Student(nn.Module):
         )
         lora._register_custom_module({nn.Linear: shortcuts.FusedLora})
         self.backbone = get_peft_model(model.base_model, lora, autocast_adapter_dtype=False)
-        self._reads_in_pieces = shortcuts.can_join(model.config)
         self.to(best_device())
 
     def forward(self, tokens: Tensor, **inputs: Any) -> tuple[Tensor, Any]:
@@ -109,66 +106,15 @@ class Student(nn.Module):
             for column in range(len(tokens) - len(words), len(tokens))
         ]
         with shortcuts.sparing_mlps(self.backbone, padded, read):
-            logits, _ = self(self._tokens(padded), use_cache=False)
-        wanted = self._tensor([word for row in rows for word in row.words])
-        return functional.cross_entropy(logits[*self._tensor(read).T], wanted, reduction="sum") / len(rows)
+            logits, _ = self(self.tokens(padded), use_cache=False)
+        wanted = self.tensor([word for row in rows for word in row.words])
+        return functional.cross_entropy(logits[*self.tensor(read).T], wanted, reduction="sum") / len(rows)
 
     def answer(
         self, prompts: Sequence[str], temperatures: Sequence[float], rngs: Sequence[np.random.Generator]
     ) -> list[str]:
         """A plan for each prompt. Each is sampled with its own generator, so batching changes no draw."""
-        encoded, plans = self._encode(prompts), dict[int, str]()
-        order = np.argsort(list(map(len, encoded)), kind="stable")  # like lengths need little padding
-        for group in np.array_split(order, math.ceil(len(order) / GROUP)):
-            rows = [(encoded[row], temperatures[row], rngs[row]) for row in group]
-            plans.update(zip(group.tolist(), self._decode(*zip(*rows, strict=True)), strict=True))
-        return [plans[row] for row in range(len(prompts))]
-
-    @torch.inference_mode()
-    def _decode(
-        self, encoded: Sequence[list[int]], temperatures: Sequence[float], rngs: Sequence[np.random.Generator]
-    ) -> list[str]:
-        size = PIECE if self._reads_in_pieces else GROUP
-        firsts, caches = zip(
-            *(self._read(encoded[at : at + size]) for at in range(0, len(encoded), size)), strict=True
-        )
-        logits, cache, (_, mask) = torch.cat(firsts), shortcuts.joined(caches), self._padded_left(encoded)
-        plans: list[list[int]] = [[] for _ in encoded]
-        going = list(range(len(encoded)))
-        while True:
-            for row, scores in zip(going, logits[:, -1].cpu().numpy(), strict=True):
-                plans[row].append(_choose(scores, plans[row], temperatures[row], rngs[row]))
-            kept = [at for at, row in enumerate(going) if PLAN_WORDS[plans[row][-1]] != END]
-            if not kept or len(plans[going[0]]) == 2 * MAX_RUNS:
-                break
-            if len(kept) < len(going):
-                cache.batch_select_indices(self._tensor(kept))
-            going, mask = [going[at] for at in kept], functional.pad(mask[kept], (0, 1), value=True)
-            logits, cache = self(
-                self._tensor([[self.plan_ids[plans[row][-1]]] for row in going]),
-                attention_mask=mask,
-                position_ids=mask.sum(1, keepdim=True) - 1,
-                cache=cache,
-                use_cache=True,
-            )
-        return [" ".join(PLAN_WORDS[word] for word in plan).removesuffix(f" {END}") for plan in plans]
-
-    def _read(self, encoded: Sequence[list[int]]) -> tuple[Tensor, Any]:
-        """The logits of each prompt's first plan word, and the attention cache."""
-        padded, mask = self._padded_left(encoded)
-        positions = (mask.cumsum(1) - 1).clamp(min=0)
-        with shortcuts.sparing_mlps(
-            self.backbone, padded, [(row, mask.shape[1] - 1) for row in range(len(padded))]
-        ):
-            logits, cache = self(
-                self._tokens(padded), attention_mask=mask, position_ids=positions, use_cache=True
-            )
-        return logits[:, -1:], cache
-
-    def _padded_left(self, encoded: Sequence[list[int]]) -> tuple[list[list[int | None]], Tensor]:
-        width = max(map(len, encoded))
-        padded = [[*[None] * (width - len(row)), *row] for row in encoded]
-        return padded, self._tensor([[token is not None for token in row] for row in padded])
+        return write_plans(self, list(map(Question, self._encode(prompts), temperatures, rngs)))
 
     def merged(self) -> Student:
         """A copy for answering only, with the adapters folded into the weights."""
@@ -207,18 +153,8 @@ class Student(nn.Module):
     def _encode(self, texts: Sequence[str]) -> list[list[int]]:
         return self.tokenizer(list(texts), add_special_tokens=False)["input_ids"]
 
-    def _tokens(self, padded: Sequence[Sequence[int | None]]) -> Tensor:
-        return self._tensor([[token or 0 for token in row] for row in padded])
-
-    def _tensor(self, values: list[Any]) -> Tensor:
+    def tensor(self, values: Sequence[Any]) -> Tensor:
         return torch.tensor(values, device=self.head.device)
 
-
-def _choose(logits: np.ndarray, plan: list[int], temperature: float, rng: np.random.Generator) -> int:
-    """The next word. A plan starts with an action, and a count can only follow one."""
-    scores = logits + temperature * rng.gumbel(size=len(logits)) if temperature else logits.copy()
-    if not plan:
-        scores[DONE:] = -np.inf
-    elif plan[-1] >= DONE:
-        scores[DONE:-1] = -np.inf
-    return int(scores.argmax())
+    def tokens(self, padded: Sequence[Sequence[int | None]]) -> Tensor:
+        return self.tensor([[token or 0 for token in row] for row in padded])
