@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -86,3 +87,12 @@ def test_a_policy_that_has_answered_can_be_copied_and_sent_to_a_worker(shipped):
     for twin in (copy.deepcopy(shipped), pickle.loads(pickle.dumps(shipped))):
         twin.reset(seed=0)
         assert twin.predict(obs) == action
+
+
+def test_threads_can_share_a_student(shipped):
+    def answer(example):
+        return student.answer([example.prompt] * 2, [0.0] * 2, [None] * 2)
+
+    student = shipped.student.merged()
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(answer, EXAMPLES)) == list(map(answer, EXAMPLES))

@@ -3,6 +3,8 @@
 import time
 from functools import partial
 
+import gymnasium as gym
+
 import teduo_gym
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.wrappers import FullObservation
@@ -46,8 +48,6 @@ def rollout(policy, envs, steps, first_seed):
 
 
 def make_envs(name, level, count):
-    import gymnasium as gym
-
     return [
         gym.make("Teduo/PickupObject-v0") if name == "nmvn" else FullObservation(stock(level))
         for _ in range(count)

@@ -22,8 +22,8 @@ X, Y, HEADING, HELD, PARENT, ACTION, COST, DEPTH = range(8)  # columns of a node
 EDIT, TILE, CELL, CLEARED, MOVED, FETCHED = range(8, 14)  # what its path has changed,
 KEY, NEXT = range(14, 16)  # and its entry in the table of states met
 BUCKET_BITS, NODE_BITS = 15, 20
+MIXER = 0x1E3779B97F4A7C15  # any large odd number
 _PICKED_UP, _DROPPED_BESIDE = int(Fact.PICKED_UP), int(Fact.DROPPED_BESIDE)
-MIXER = 0x1E3779B97F4A7C15
 
 _inner = njit(cache=True, _nrt=False)  # counting references to their arrays would take a third of the time
 

@@ -93,9 +93,8 @@ def label(
 
 def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint8]:
     """Each transition's description for a clause: a union of `Fact`s."""
-    tiles = np.zeros(
-        (MAX_GRID_SIDE + 4, MAX_GRID_SIDE + 4), np.uint16
-    )  # spare rows take offsets past the edge
+    side = MAX_GRID_SIDE + 4  # spare rows take offsets past the edge
+    tiles = np.zeros((side, side), np.uint16)
     for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
         if thing.tile and max(thing.tile) < MAX_GRID_SIDE:
             tiles[thing.tile] |= mark

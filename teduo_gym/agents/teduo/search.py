@@ -33,9 +33,8 @@ class Search:
         if (to_finish if marked.hand & TARGET else to_fetch)[marked.x, marked.y] < FAR:
             place = Place(marked.grid, find_rooms(marked.grid).beside_doorways, to_fetch, to_finish)
             for memory in range(3):
-                if len(
-                    plan := a_star(place, start, int(fact), self._rules, memory, _nodes(self._max_states))
-                ):
+                plan = a_star(place, start, int(fact), self._rules, memory, _nodes(self._max_states))
+                if len(plan):
                     return plan.tolist()
         return None
 

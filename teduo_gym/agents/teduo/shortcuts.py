@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -30,13 +31,9 @@ def sparing_mlps(
     """
     layers, width = getattr(backbone, "layers", []), len(rows[0])
     places = {row * width + column for row, column in read}
-    shared, last = (
-        _Selection(sources, len(rows), backbone.device)
-        for sources in (
-            _first_occurrences(rows),
-            [at if at in places else None for at in range(len(rows) * width)],
-        )
-    )
+    shared = _Selection(_first_occurrences(rows), len(rows), backbone.device)
+    own = [at if at in places else None for at in range(len(rows) * width)]
+    last = _Selection(own, len(rows), backbone.device)
     with ExitStack() as hooks:
         for layer in layers:
             mlp, attention = getattr(layer, "mlp", None), getattr(layer, "self_attn", None)
@@ -71,12 +68,17 @@ class _Selection:
         spare = -len(kept) % ROWS if len(kept) > ROWS else 0
         self._kept = torch.tensor(kept + kept[:1] * spare, device=device)
         self._slots = torch.tensor([slots.get(source, 0) for source in sources], device=device)
-        self._rows = rows
+        self._rows, self._thread = rows, get_ident()
 
-    def narrow(self, mlp: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    # These are hooks on modules that another thread may be using. For that one, None changes nothing.
+    def narrow(self, part: nn.Module, inputs: tuple[Tensor]) -> Tensor | None:
+        if get_ident() != self._thread:
+            return None
         return inputs[0].flatten(0, 1).index_select(0, self._kept)[None]
 
-    def widen(self, mlp: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    def widen(self, part: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor | None:
+        if get_ident() != self._thread:
+            return None
         return output.flatten(0, 1).index_select(0, self._slots).unflatten(0, (self._rows, -1))
 
 
@@ -153,9 +155,8 @@ class _PackedLinear(nn.Linear):
         return torch.ops.mkldnn._linear_pointwise(input, self.packed, self.bias, "none", [], "")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            name: part for name, part in super().__getstate__().items() if name != "packed"
-        }  # it is opaque
+        """The packed weight is opaque, and cannot be copied."""
+        return {name: part for name, part in super().__getstate__().items() if name != "packed"}
 
 
 def pack_weights(model: nn.Module) -> None:
