@@ -75,7 +75,10 @@ def test_generalisation_uses_a_run_and_leaves_its_comparison_alone(tiny_run, tmp
     monkeypatch.setattr(generalisation, "TABLE_1", ("planner",))
     monkeypatch.setattr(generalisation, "TABLE_2", ("gcrl", "planner"))
     run = shutil.copytree(tiny_run, tmp_path / "run")
-    cli.main(["experiment", "generalisation", f"--out={tmp_path / 'out'}", f"--run={run}"])
+    command = ["experiment", "generalisation", f"--out={tmp_path / 'out'}"]
+    with pytest.raises(SystemExit, match="no run in"):
+        cli.main([*command, f"--run={run}-mistyped"])
+    cli.main([*command, f"--run={run}"])
     cells, ablation, kinds = json.loads((tmp_path / "out/results.json").read_text())["tables"].values()
     assert [row["success"][:4] for row in cells] == ["100."] * 4
     assert [row["policy"] for row in ablation] == ["gcrl", "planner"]

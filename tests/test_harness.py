@@ -59,3 +59,25 @@ def test_workers_change_nothing_and_records_are_kept(tmp_path):
 def test_a_bad_action_is_named(action):
     with pytest.raises(teduo_gym.TeduoError, match="one integer"):
         evaluate(lambda obs, goal: action, episodes=1)
+
+
+def test_a_refusal_in_act_leaves_the_other_episodes_as_they_were():
+    class Counting(teduo_gym.Policy):
+        def __init__(self, refused):
+            super().__init__()
+            self.refused = refused
+
+        def begin(self, goal, state):
+            return iter(range(100))
+
+        def act(self, episodes):
+            actions = [next(episode.memory) % 3 for episode in episodes]
+            if any(self.refused in episode.goal for episode in episodes):
+                raise teduo_gym.GoalError("no")
+            return actions
+
+    picky, easy = (
+        teduo_gym.evaluate(Counting(word), episodes=5, goals="train", max_steps=4) for word in ("put", "?")
+    )
+    assert {record.kind for record in picky.records if record.refusal} == {"put"}
+    assert [r for r in picky.records if not r.refusal] == [r for r in easy.records if r.kind != "put"]

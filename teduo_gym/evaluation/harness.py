@@ -99,26 +99,38 @@ def _play(player: Player, spec: EnvSpec, max_steps: int, trials: list[Trial]) ->
     envs = [make_env(spec) for _ in range(min(player.seats, len(trials)))]
     waiting, games = trials[::-1], dict[int, _Game]()
     while waiting or games:
-        for seat in [seat for seat in range(len(envs)) if seat not in games][: len(waiting)]:
-            game = games[seat] = _Game(envs[seat], waiting.pop(), max_steps)
-            # The policy's seed must not be the one that rebuilds the episode.
-            player.start(seat, zlib.crc32(str(game.trial.seed).encode()), game.level)
-        _move(player, games)
+        free = [seat for seat in range(len(envs)) if seat not in games][: len(waiting)]
+        fresh = {seat: _Game(envs[seat], waiting.pop(), max_steps) for seat in free}
+        _open(player, fresh)
+        games |= fresh
+        _move(player, {seat: game for seat, game in games.items() if not game.over})
         for seat in [seat for seat, game in games.items() if game.over]:
             yield games.pop(seat).record()
 
 
+def _open(player: Player, games: Mapping[int, _Game]) -> None:
+    """Play the first moves together or, if a goal is refused, each alone, so that it costs only its own episode."""
+    for seat, game in games.items():
+        # The policy's seed must not be the one that rebuilds the episode.
+        player.start(seat, zlib.crc32(str(game.trial.seed).encode()), game.level)
+    try:
+        _move(player, games)
+    except (GoalError, GaveUp):
+        for seat, game in games.items():
+            _open(player, {seat: game})
+
+
 def _move(player: Player, games: Mapping[int, _Game]) -> None:
+    if not games:
+        return
     # Copies, so that a policy which writes to its input cannot change how the step is judged.
     observations = [{key: value.copy() for key, value in game.obs.items()} for game in games.values()]
     try:
         actions = player.act(list(games), observations, [game.info["goal"] for game in games.values()])
     except (GoalError, GaveUp) as error:
-        for seat, game in games.items():
-            if len(games) > 1:  # one by one, so that a refused goal costs only its own episode
-                _move(player, {seat: game})
-            else:
-                game.refusal = str(error) or type(error).__name__
+        if len(games) > 1:
+            raise
+        next(iter(games.values())).refusal = str(error) or type(error).__name__
     else:
         for game, action in zip(games.values(), actions, strict=True):
             game.step(action)

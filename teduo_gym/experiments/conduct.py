@@ -17,7 +17,8 @@ def conduct(options: ExperimentOptions) -> Path:
     lab = Lab(options)
     folder, sizes = RunFolder(lab.root), options.identity()
     with folder.claimed():
-        if folder.config.exists() and files.read_json(folder.config, "experiment") != sizes:
+        has_work = any(path != folder.config for path in lab.root.glob("[!.]*"))
+        if has_work and files.read_json(folder.config, "experiment") != sizes:
             raise ConfigError(
                 f"{lab.root} holds another experiment. Repeat its options, or give --out a new folder."
             )

@@ -51,10 +51,6 @@ class Outcome:
     def passed(self) -> bool:
         return self.success >= PASS_MARK
 
-    @property
-    def learning_steps(self) -> int:
-        return max(0, self.steps - WARM_UP)
-
 
 class Practice:
     """Epsilon-greedy play in `count` rooms, each with one of `tasks`, into a replay buffer."""
