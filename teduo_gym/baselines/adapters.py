@@ -11,6 +11,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
@@ -24,6 +25,7 @@ from teduo_gym.core.state import State
 from teduo_gym.wrappers.full import observation_space
 
 Wrap = Callable[[gym.Env], gym.Env]
+_full_space = cache(observation_space)  # every episode has a feed of its own
 
 
 class _Feed(gym.Env):
@@ -32,7 +34,7 @@ class _Feed(gym.Env):
     def __init__(self, goal: str, state: State) -> None:
         self.goal, self.state = goal, state
         self.width, self.height = state.grid.shape
-        self.observation_space = observation_space(self.width, self.height)
+        self.observation_space = _full_space(self.width, self.height)
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:

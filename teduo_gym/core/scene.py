@@ -68,9 +68,8 @@ def describe_scene(marked: State, fact: Fact, visits: Visits) -> str:
 
 def narrow_marks(marked: State) -> State:
     """Where the description picks one target or anchor in this room, unmark all others of its sort."""
-    if np.count_nonzero(marked.grid & TARGET) <= (not marked.hand & TARGET) and (
-        np.count_nonzero(marked.grid & ANCHOR) <= 1
-    ):
+    targets = np.count_nonzero(marked.grid & TARGET) + bool(marked.hand & TARGET)
+    if targets <= 1 and np.count_nonzero(marked.grid & ANCHOR) <= 1:
         return marked
     scene = _Scene(marked, Visits())
     grid = scene.state.grid

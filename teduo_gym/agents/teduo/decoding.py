@@ -64,10 +64,8 @@ def _decode(student: Student, questions: Sequence[Question]) -> list[list[int]]:
 def _read(student: Student, questions: Sequence[Question]) -> tuple[Tensor, Any]:
     """The logits of each plan's first word, and the attention cache."""
     rows, mask = _padded(student, questions)
-    positions, ends = (
-        (mask.cumsum(1) - 1).clamp(min=0),
-        [(row, mask.shape[1] - 1) for row in range(len(rows))],
-    )
+    positions = (mask.cumsum(1) - 1).clamp(min=0)
+    ends = [(row, mask.shape[1] - 1) for row in range(len(rows))]
     with shortcuts.sparing_mlps(student.backbone, rows, ends):
         logits, cache = student(
             student.tokens(rows), attention_mask=mask, position_ids=positions, use_cache=True

@@ -50,7 +50,7 @@ class Paths:
         jobs = [quotas[at : at + JOB_GOALS] for at in range(0, len(quotas), JOB_GOALS)]
         owners, paths = [], []
         with parallel.pool(workers) as run:
-            solved = chain.from_iterable(run(partial(_solve, data, labels, seed), jobs))
+            solved = chain.from_iterable(run(partial(_solve, MDPs(data, labels), seed), jobs))
             for number, found in tqdm(solved, "solve", len(quotas), disable=not progress):
                 owners += [number] * len(found)
                 paths += found
@@ -66,10 +66,7 @@ class Paths:
         return cls(**files.read_arrays(path, "paths")[0])
 
 
-def _solve(
-    data: Transitions, labels: Labels, seed: int, quotas: list[tuple[int, int]]
-) -> list[tuple[int, list[list[int]]]]:
-    mdps = MDPs(data, labels)
+def _solve(mdps: MDPs, seed: int, quotas: list[tuple[int, int]]) -> list[tuple[int, list[list[int]]]]:
     return [(n, mdps[n].paths(quota, np.random.default_rng([seed, n]))) for n, quota in quotas]
 
 
