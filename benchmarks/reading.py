@@ -16,10 +16,11 @@ import tyro
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import Clause, Goal, Thing
 from teduo_gym.core.state import State
+from teduo_gym.language.goals import Clause, Goal
 from teduo_gym.language.reader import DEFAULT_READER, GoalReader
+from teduo_gym.language.things import Thing
+from teduo_gym.world.events import Event
 
 Case = tuple[str, Goal]
 
@@ -54,19 +55,19 @@ class Writer:
         for color, words in self.wordings["colors"].items():
             for word in words:
                 kind = self.random.choice((*LOOSE, "door"))
-                yield f"go to the {word} {kind}", _single(Clause(Fact.FACING, Thing(kind, color)))
+                yield f"go to the {word} {kind}", _single(Clause(Event.FACING, Thing(kind, color)))
 
     def kinds(self) -> Iterator[Case]:
         for kind, words in self.wordings["kinds"].items():
             for word in words:
                 color = self.random.choice(COLORS)
                 thing = Thing(None if kind == "object" else kind, color)
-                yield f"go to the {color} {word}", _single(Clause(Fact.FACING, thing))
+                yield f"go to the {color} {word}", _single(Clause(Event.FACING, thing))
 
     def frames(self) -> Iterator[Case]:
         for name, frames in self.wordings["frames"].items():
             for frame in frames:
-                text, clause = self._clause(Fact[name], frame, reworded=False)
+                text, clause = self._clause(Event[name], frame, reworded=False)
                 yield text, _single(clause)
 
     def mixed(self, count: int) -> Iterator[Case]:
@@ -85,15 +86,15 @@ class Writer:
 
     def _any_clause(self) -> tuple[str, Clause]:
         name = self.random.choice(list(self.wordings["frames"])[:4])
-        return self._clause(Fact[name], self.random.choice(self.wordings["frames"][name]), reworded=True)
+        return self._clause(Event[name], self.random.choice(self.wordings["frames"][name]), reworded=True)
 
-    def _clause(self, fact: Fact, frame: str, reworded: bool) -> tuple[str, Clause]:
-        if fact == Fact.STANDING_ON:
+    def _clause(self, fact: Event, frame: str, reworded: bool) -> tuple[str, Clause]:
+        if fact == Event.STANDING_ON:
             x, y = self.random.randrange(1, 20), self.random.randrange(1, 20)
             return frame.format(t=f"({x}, {y})"), Clause(fact, Thing(tile=(x, y)))
-        kinds = {Fact.OPENED: ("door",), Fact.FACING: (*LOOSE, "door")}.get(fact, LOOSE)
+        kinds = {Event.BECAME: ("door",), Event.FACING: (*LOOSE, "door")}.get(fact, LOOSE)
         (a, target), (b, anchor) = self._thing(kinds, reworded), self._thing((*LOOSE, "door"), reworded)
-        return frame.format(a=a, b=b), Clause(fact, target, anchor if fact == Fact.DROPPED_BESIDE else None)
+        return frame.format(a=a, b=b), Clause(fact, target, anchor if fact == Event.MOVED_BESIDE else None)
 
     def _thing(self, kinds: tuple[str, ...], reworded: bool) -> tuple[str, Thing]:
         pick = self.random.choice

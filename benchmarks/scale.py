@@ -17,7 +17,7 @@ from minigrid.core.constants import COLOR_NAMES
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.mdp import MDPs
+from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
 from teduo_gym.datasets import Transitions, open_dataset

@@ -134,7 +134,7 @@ class Export:
             to_minari(labelled_episodes(self.source, self.episodes), self.out)
         else:
             from teduo_gym.agents.loading import find_agent
-            from teduo_gym.agents.teduo.export import export_checkpoint
+            from teduo_gym.agents.teduo.student.export import export_checkpoint
 
             export_checkpoint(find_agent(self.source), self.out)
         print(f"Saved in {self.out}")

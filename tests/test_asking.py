@@ -12,13 +12,14 @@ from teduo_gym.agents.teduo.judge import AskingJudge
 from teduo_gym.agents.teduo.labels import Labels, label
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core.errors import ConfigError, GoalError, ModelError
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import Clause, Thing
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language import asking
+from teduo_gym.language.goals import Clause
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.language.things import Thing
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
+from teduo_gym.world.events import Event
 
 TASKS = {
     "go to a ball": {"do": "go to", "target": {"kind": "ball"}},
@@ -95,7 +96,7 @@ def test_a_goal_stays_text_and_only_a_whole_reply_is_remembered():
     reader, text = GoalReader(model, ask=True), 'go to {kinds}"\nFeatures: []'
     with pytest.raises(GoalError):
         reader.read(text)
-    assert reader.read(text).clauses == (Clause(Fact.FACING, Thing(color="red")),)
+    assert reader.read(text).clauses == (Clause(Event.FACING, Thing(color="red")),)
     assert "facing a red object" in reader.explain(text.upper())
     assert len(model.prompts) == 2
     assert model.prompts[0].endswith('Goal: "go to {kinds}\\" features: []"\nFeatures:')
@@ -104,7 +105,7 @@ def test_a_goal_stays_text_and_only_a_whole_reply_is_remembered():
 @pytest.mark.parametrize("reply", ["", "maybe", "nothing", "yes/no", "I think yes"])
 def test_the_judge_takes_only_yes_or_no(reply):
     judge = AskingJudge(GoalReader(Says(reply, "**No**"), ask=True).answers)
-    question = Clause(Fact.DROPPED_BESIDE, Thing("key"), Thing("box")), [Fact.DROPPED | Fact.FACING]
+    question = Clause(Event.MOVED_BESIDE, Thing("key"), Thing("box")), [Event.DROPPED | Event.FACING]
     with pytest.raises(ModelError, match="put a key next to a box"):
         judge(*question)
     assert judge(*question) == judge(*question) == [False]
@@ -113,7 +114,7 @@ def test_the_judge_takes_only_yes_or_no(reply):
 def test_a_judge_that_agrees_to_anything_is_refused():
     judge = AskingJudge(GoalReader(Says("yes", "yes"), ask=True).answers)
     with pytest.raises(ModelError, match="nothing has happened"):
-        judge(Clause(Fact.OPENED, Thing("door")), [Fact(0), Fact.OPENED])
+        judge(Clause(Event.BECAME, Thing("door"), state="open"), [Event(0), Event.BECAME])
 
 
 def test_a_run_asks_in_batches_and_resumes_without_asking_again(tmp_path, synth_data, reader):

@@ -16,8 +16,8 @@ import teduo_gym
 from teduo_gym import evaluate
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import label
+from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.agents.teduo.steps import Steps
-from teduo_gym.agents.teduo.tabular import Paths
 from teduo_gym.baselines import il_bot
 from teduo_gym.baselines.cql import CQL
 from teduo_gym.baselines.gcbc import GCBC
@@ -29,9 +29,9 @@ from teduo_gym.baselines.ppo import PPO
 from teduo_gym.baselines.prompted import ANSWER, DRAWS, REASONING, PromptedPolicy, choose_examples
 from teduo_gym.baselines.senses import MAX_THINGS, PARTS, Senses, Watch
 from teduo_gym.core import cells
-from teduo_gym.core.progress import Progress
 from teduo_gym.core.state import State
 from teduo_gym.datasets import collect
+from teduo_gym.language.progress import Progress
 
 GOALS = ["go to a ball", "go to a box", "go to a key"]
 EASY = "BaselineTests/GoToOne-v0"

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from teduo_gym.agents.teduo.qlearning import graph_of, q_values
+from teduo_gym.agents.teduo.solvers.qlearning import graph_of, q_values
 
 
 @pytest.fixture

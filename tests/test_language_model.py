@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from teduo_gym.core.errors import ModelError
-from teduo_gym.language.devices import load_causal
-from teduo_gym.language.local import LocalModel
-from teduo_gym.language.model import LanguageModel
+from teduo_gym.models.devices import load_causal
+from teduo_gym.models.local import LocalModel
+from teduo_gym.models.model import LanguageModel
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PREAMBLE = "Countries and their capitals.\nSpain: Madrid\n"

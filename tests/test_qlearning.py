@@ -4,11 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from teduo_gym.agents.teduo.keys import StateKeys
 from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.mdp import MDPs
-from teduo_gym.agents.teduo.qlearning import graph_of, number_states, q_values
-from teduo_gym.agents.teduo.tabular import Paths, TabularTeacher
+from teduo_gym.agents.teduo.solvers.mdp import MDPs
+from teduo_gym.agents.teduo.solvers.qlearning import graph_of, number_states, q_values
+from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
+from teduo_gym.agents.teduo.solvers.tabular import Paths, TabularTeacher
 
 STATES, ACTIONS = 7, 3
 

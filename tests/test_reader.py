@@ -14,14 +14,15 @@ from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError, StorageError
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import OPENING, PLACES, Clause, Goal, Thing
 from teduo_gym.core.state import State
 from teduo_gym.language import actions, spelling, words
+from teduo_gym.language.goals import Clause, Goal
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.language.things import OPENING, PLACES, Thing
+from teduo_gym.world.events import Event
 
-SQUARE = Clause(Fact.STANDING_ON, Thing("goal", "green"))
-GOAL = Clause(Fact.STANDING_ON, Thing("goal"))
+SQUARE = Clause(Event.STANDING_ON, Thing("goal", "green"))
+GOAL = Clause(Event.STANDING_ON, Thing("goal"))
 
 
 @pytest.fixture(scope="module")
@@ -56,11 +57,11 @@ def clauses(draw):
     (a, target), (b, anything) = draw(things(loose)), draw(things([*loose, "door"]))
     (c, door), tile = draw(things(["door"])), draw(st.tuples(st.integers(0, 99), st.integers(0, 99)))
     options = [
-        (f"go to {b}", Clause(Fact.FACING, anything)),
-        (f"pick up {a}", Clause(Fact.PICKED_UP, target)),
-        (f"open {c}", Clause(Fact.OPENED, door)),
-        (f"put {a} next to {b}", Clause(Fact.DROPPED_BESIDE, target, anything)),
-        ("go to the tile ({},{})".format(*tile), Clause(Fact.STANDING_ON, Thing(tile=tile))),
+        (f"go to {b}", Clause(Event.FACING, anything)),
+        (f"pick up {a}", Clause(Event.PICKED_UP, target)),
+        (f"open {c}", Clause(Event.BECAME, door, state="open")),
+        (f"put {a} next to {b}", Clause(Event.MOVED_BESIDE, target, anything)),
+        ("go to the tile ({},{})".format(*tile), Clause(Event.STANDING_ON, Thing(tile=tile))),
     ]
     return draw(st.sampled_from(options))
 
@@ -91,11 +92,11 @@ def test_every_babyai_mission_reads_back_with_no_new_question(reader, mission):
         ("traverse the rooms to get to the goal", [[GOAL]]),
         (
             "find the opening and get to the green goal square",
-            [[Clause(Fact.FACING, Thing(OPENING)), SQUARE]],
+            [[Clause(Event.FACING, Thing(OPENING)), SQUARE]],
         ),
         (
             "use the key to open the door and then get to the goal",
-            [[Clause(Fact.OPENED, Thing("door"))], [GOAL]],
+            [[Clause(Event.BECAME, Thing("door"), state="open")], [GOAL]],
         ),
     ],
 )
@@ -197,7 +198,7 @@ def test_a_custom_kind_and_colour_are_read(reader, monkeypatch):
     monkeypatch.setitem(OBJECT_TO_IDX, "banana", 11)
     monkeypatch.setitem(COLOR_TO_IDX, "pink", 6)
     assert reader.read("pick up the pink banana").clauses == (
-        Clause(Fact.PICKED_UP, Thing("banana", "pink")),
+        Clause(Event.PICKED_UP, Thing("banana", "pink")),
     )
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import teduo_gym
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.tabular import Paths
+from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.datasets import Transitions, collect
 from teduo_gym.runs.folder import RunFolder
 

@@ -3,21 +3,23 @@ import numpy as np
 import pytest
 from worlds import world
 
-from teduo_gym.core import cells, scene
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import Clause, Goal, Thing
-from teduo_gym.core.progress import Progress
-from teduo_gym.core.rooms import find_rooms
+from teduo_gym.abstraction import scene
+from teduo_gym.core import cells
 from teduo_gym.core.state import State
+from teduo_gym.language.goals import Clause, Goal
+from teduo_gym.language.progress import Progress
+from teduo_gym.language.things import Thing
+from teduo_gym.world.events import Event
+from teduo_gym.world.rooms import find_rooms
 from teduo_gym.wrappers import FullObservation
 
-TAKE_BALL = Clause(Fact.PICKED_UP, Thing("ball"))
+TAKE_BALL = Clause(Event.PICKED_UP, Thing("ball"))
 
 
 def describe(state, clause=TAKE_BALL, visits=None):
     marked, visits = Progress(Goal(((clause,),)), state).marked(clause), visits or scene.Visits()
     visits.note(marked, clause)
-    return scene.describe_scene(marked, clause.fact, visits)
+    return scene.describe_scene(marked, clause.event, visits)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +84,7 @@ def test_the_description_is_bounded_on_a_large_crowded_grid():
 
 
 def test_a_place_is_fixed_at_the_start_and_follows_its_object():
-    clause = Clause(Fact.PICKED_UP, Thing("ball", place="left"))
+    clause = Clause(Event.PICKED_UP, Thing("ball", place="left"))
     progress = Progress(Goal(((clause,),)), world("..o.. ..>.. ..o.."))
     assert not progress.advance(world("..o.. ..v.. ..o.."))
     assert not progress.advance(world("..o.. ..v.. .....", hand="o"))

@@ -16,10 +16,10 @@ from servers import Raw, each, prompts_of, serving
 import teduo_gym
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError, ModelError, TeduoError
-from teduo_gym.language import transport, vllm
-from teduo_gym.language.local import LocalModel
-from teduo_gym.language.model import LanguageModel, open_model
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.models import transport, vllm
+from teduo_gym.models.local import LocalModel
+from teduo_gym.models.model import LanguageModel, open_model
 from teduo_gym.runs.config import resolve
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run

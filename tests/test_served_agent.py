@@ -16,12 +16,13 @@ from servers import each, serving
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 import teduo_gym
-from teduo_gym.agents.teduo.export import export_checkpoint
-from teduo_gym.agents.teduo.pilot import MAX_RUNS, PLAN_WORDS
+from teduo_gym.abstraction import scene
 from teduo_gym.agents.teduo.policy import TeduoPolicy
-from teduo_gym.agents.teduo.settings import Finetuning
-from teduo_gym.agents.teduo.student import Student
-from teduo_gym.core import files, scene
+from teduo_gym.agents.teduo.prompting import MAX_RUNS, PLAN_WORDS
+from teduo_gym.agents.teduo.student.export import export_checkpoint
+from teduo_gym.agents.teduo.student.model import Student
+from teduo_gym.agents.teduo.student.settings import Finetuning
+from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError, ModelError, StorageError
 from teduo_gym.language.reader import GoalReader
 
@@ -89,7 +90,7 @@ def play(policy):
 
 
 def test_a_real_server_picks_the_actions_of_the_local_policy(url, monkeypatch):
-    monkeypatch.setattr("teduo_gym.agents.teduo.pilot.Pilot.temperature", lambda _: 0.0)
+    monkeypatch.setattr("teduo_gym.agents.teduo.prompting.Prompter.temperature", lambda _: 0.0)
     wanted = play(teduo_gym.load(AGENT))
     monkeypatch.delattr(Student, "load")
     assert play(teduo_gym.load(AGENT, served_by=url)) == wanted

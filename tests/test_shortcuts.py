@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from peft import LoraConfig, get_peft_model
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
-from teduo_gym.agents.teduo.pilot import Example
-from teduo_gym.agents.teduo.settings import Finetuning
-from teduo_gym.agents.teduo.shortcuts import _first_occurrences
-from teduo_gym.agents.teduo.student import Student
+from teduo_gym.agents.teduo.prompting import Example
+from teduo_gym.agents.teduo.student.model import Student
+from teduo_gym.agents.teduo.student.settings import Finetuning
+from teduo_gym.agents.teduo.student.shortcuts import _first_occurrences
 
 OPENINGS = [
     "take target",

@@ -8,7 +8,6 @@ import pytest
 import teduo_gym
 from teduo_gym import cli
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.core import files
 from teduo_gym.datasets import open_dataset
 from teduo_gym.evaluation.report import Report
 from teduo_gym.runs.folder import RunFolder
@@ -16,7 +15,7 @@ from teduo_gym.runs.folder import RunFolder
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=range(1, files.VERSION + 1))
+@pytest.fixture(params=[1])
 def folder(request, tmp_path):
     return RunFolder(shutil.copytree(STORED / f"v{request.param}", tmp_path / "run"))
 

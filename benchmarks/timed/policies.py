@@ -20,7 +20,7 @@ def make(name, level):
 
         return GCRL(data := dataset(level).head(100_000), labels(data), GoalReader.shipped())
     if name == "lm":
-        from teduo_gym.agents.teduo.settings import Finetuning
+        from teduo_gym.agents.teduo.student.settings import Finetuning
         from teduo_gym.baselines.prompted import PromptedPolicy
 
         return PromptedPolicy(Finetuning.model)
@@ -76,8 +76,8 @@ def stock_generator(student):
     """The student's weights in an ordinary causal model, at the same precision."""
     import torch
 
-    from teduo_gym.agents.teduo.pilot import MAX_RUNS
-    from teduo_gym.language.devices import best_device, load_causal
+    from teduo_gym.agents.teduo.prompting import MAX_RUNS
+    from teduo_gym.models.devices import best_device, load_causal
 
     tokenizer, model = load_causal(student.settings.model, num_hidden_layers=student.settings.layers)
     model.to(best_device()).base_model.load_state_dict(student.merged().backbone.state_dict())

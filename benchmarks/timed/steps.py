@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
-from teduo_gym.agents.teduo.keys import StateKeys
-from teduo_gym.agents.teduo.mdp import MDPs
-from teduo_gym.agents.teduo.practice import ModelTeacher
-from teduo_gym.agents.teduo.qlearning import DISCOUNT
-from teduo_gym.agents.teduo.settings import Finetuning
-from teduo_gym.agents.teduo.starts import Starts
+from teduo_gym.agents.teduo.solvers.mdp import MDPs
+from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
+from teduo_gym.agents.teduo.solvers.qlearning import DISCOUNT
+from teduo_gym.agents.teduo.solvers.starts import Starts
+from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
 from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core.cells import ACTIONS
 from timed.bench import Race, dataset, labels, prepare, seconds  # noqa: F401
 
@@ -88,8 +88,8 @@ class Drawn:
 
 def finetuning(level):
     """With its validation and its checkpoint."""
-    from teduo_gym.agents.teduo.finetune import finetune
-    from teduo_gym.agents.teduo.team import Team
+    from teduo_gym.agents.teduo.student.distributed import Team
+    from teduo_gym.agents.teduo.student.finetune import finetune
 
     def train(source):
         with tempfile.TemporaryDirectory() as name:
@@ -105,7 +105,7 @@ def stock_trainer(level):
     import torch
     import transformers
 
-    from teduo_gym.language.devices import best_device, best_dtype, load_causal
+    from teduo_gym.models.devices import best_device, best_dtype, load_causal
 
     def train(examples):
         dtype, settings = best_dtype(best_device()), Finetuning()

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from teduo_gym.agents.teduo.keys import StateKeys
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.mdp import MDPs
+from teduo_gym.agents.teduo.solvers.mdp import MDPs
+from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
-from teduo_gym.core.goals import Clause
 from teduo_gym.core.policy import Episode, Policy
-from teduo_gym.core.progress import Progress
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
+from teduo_gym.language.goals import Clause
+from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
 
 Table = tuple[np.ndarray, np.ndarray]  # the sorted keys of states that can succeed, and their actions

@@ -11,19 +11,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.abstraction.scene import narrow_marks
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.practice import SEARCH_STATES
 from teduo_gym.agents.teduo.search import Search
-from teduo_gym.agents.teduo.starts import NothingToLearn, Starts, by_kind
+from teduo_gym.agents.teduo.solvers.practice import SEARCH_STATES
+from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts, by_kind
+from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.agents.teduo.steps import Steps
-from teduo_gym.agents.teduo.tabular import Paths
 from teduo_gym.baselines.senses import Row, Senses, Watch
-from teduo_gym.core.goals import Clause, Goal
-from teduo_gym.core.progress import Progress
-from teduo_gym.core.scene import narrow_marks
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
+from teduo_gym.language.goals import Clause, Goal
+from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
 
 FIRST_LESSONS, KEPT_LESSONS = 32, 10_000
@@ -93,7 +93,7 @@ class Material:
         def draw(rng: np.random.Generator) -> Lesson:
             for clause, state in starts.draw(rng):
                 marked = narrow_marks(Progress(Goal(((clause,),)), state).marked(clause))
-                if plan := search.plan(marked, clause.fact):
+                if plan := search.plan(marked, clause.event):
                     states = [state]
                     for action in plan[:-1]:
                         following, _ = dynamics.step(states[-1], action)

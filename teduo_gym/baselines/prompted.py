@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from teduo_gym.abstraction.listing import list_state
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.core import cells, files
 from teduo_gym.core.errors import ConfigError
-from teduo_gym.core.listing import list_state
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
-from teduo_gym.language.addresses import Address
-from teduo_gym.language.model import LanguageModel, open_model, saved_model
+from teduo_gym.models.addresses import Address
+from teduo_gym.models.model import LanguageModel, open_model, saved_model
 
 # After Figure B.6, less two rules that do not hold in BabyAI and the action `done`, which does nothing.
 RULES = """\

@@ -13,12 +13,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.abstraction.levelling import abstract
+from teduo_gym.abstraction.scene import Visits, describe_scene
 from teduo_gym.core import cells
-from teduo_gym.core.abstraction import abstract
-from teduo_gym.core.goals import Goal
-from teduo_gym.core.progress import Progress
-from teduo_gym.core.scene import Visits, describe_scene
 from teduo_gym.core.state import OUTSIDE, State
+from teduo_gym.language.goals import Goal
+from teduo_gym.language.progress import Progress
 
 Row = NDArray[np.float32]  # whole numbers, in the type that d3rlpy and SB3 pass on unchanged
 
@@ -75,7 +75,7 @@ class Watch:
         clause = self._progress.clause
         marked = self._progress.marked(clause)
         self._visits.note(marked, clause)
-        words = self._senses.tokens(describe_scene(marked, clause.fact, self._visits), self._learning)
+        words = self._senses.tokens(describe_scene(marked, clause.event, self._visits), self._learning)
         hand = int(abstract(np.array(marked.hand, np.uint16)))
         return _row(State(abstract(marked.grid), state.x, state.y, state.heading, hand), words)
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.tabular import Paths
+from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError, check_at_least
 from teduo_gym.core.transitions import Transitions
-from teduo_gym.language.model import LanguageModel, open_model, saved_model
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.models.model import LanguageModel, open_model, saved_model
 from teduo_gym.runs.config import Config
 from teduo_gym.runs.folder import RunFolder
 

@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 
 from teduo_gym.core.errors import StorageError
 
-VERSION = 1
+VERSION = 2
 PRETRAINED = Path(__file__).parents[1] / "pretrained"
 Arrays = dict[str, NDArray[Any]]
 
@@ -99,8 +99,8 @@ def _reading(path: Path, form: str) -> Iterator[None]:
 def _checked(content: Any, path: Path, form: str) -> dict[str, Any]:
     if not isinstance(content, dict) or content.pop("format", None) != form:
         raise StorageError(f"{path} is not a teduo-gym {form} file. Check the path.")
-    if (version := content.pop("version", None)) != VERSION:
+    if (version := content.pop("version", None)) not in range(1, VERSION + 1):
         raise StorageError(
-            f"{path} has format version {version}, and this release reads version {VERSION}. Upgrade teduo-gym."
+            f"{path} has format version {version}, and this release reads up to {VERSION}. Upgrade teduo-gym."
         )
     return content

@@ -10,7 +10,7 @@ from minigrid.core.constants import COLOR_NAMES
 from minigrid.envs.babyai.core import verifier
 
 from teduo_gym.core.errors import GoalError
-from teduo_gym.core.goals import PLACES
+from teduo_gym.language.things import PLACES
 
 
 class GoToTileInstr(verifier.ActionInstr):

@@ -7,10 +7,10 @@ from typing import Any
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.policy import Policy
-from teduo_gym.core.progress import Progress
 from teduo_gym.core.state import State
 from teduo_gym.envs.bot import Bot
 from teduo_gym.envs.registry import find_spec, make_env
+from teduo_gym.language.progress import Progress
 
 SYMBOLS = {
     "empty": " .",

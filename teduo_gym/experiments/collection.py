@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from teduo_gym.agents.teduo.mdp import MDPs
+from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.experiments.lab import Lab, Tables

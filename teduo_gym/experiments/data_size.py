@@ -4,8 +4,8 @@ from functools import partial
 
 import numpy as np
 
-from teduo_gym.agents.teduo.keys import StateKeys
 from teduo_gym.agents.teduo.labels import describe_steps
+from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines.gcrl import GCRL
 from teduo_gym.experiments.lab import Lab, Tables

@@ -8,24 +8,25 @@ import torch
 
 from teduo_gym.agents.teduo.labels import label
 from teduo_gym.agents.teduo.policy import TeduoPolicy
-from teduo_gym.agents.teduo.settings import Finetuning
 from teduo_gym.agents.teduo.steps import Steps
+from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import Clause, Goal, Thing
 from teduo_gym.envs import tasks
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.experiments.lab import Lab, Tables
-from teduo_gym.language.devices import load_causal
+from teduo_gym.language.goals import Clause, Goal
+from teduo_gym.language.things import Thing
+from teduo_gym.models.devices import load_causal
+from teduo_gym.world.events import Event
 
 LISTING_COST = 50  # a listing has about this many times the tokens, so equal compute buys fewer examples
 LISTING_SLOWNESS = 20  # and it plays fewer episodes, since a failed one takes half a minute
 FACTS = {
-    "go": Fact.FACING,
-    "pick": Fact.PICKED_UP,
-    "open": Fact.OPENED,
-    "put": Fact.DROPPED_BESIDE,
-    "tile": Fact.STANDING_ON,
+    "go": Event.FACING,
+    "pick": Event.PICKED_UP,
+    "open": Event.BECAME,
+    "put": Event.MOVED_BESIDE,
+    "tile": Event.STANDING_ON,
 }
 
 
@@ -56,7 +57,8 @@ def measure(lab: Lab) -> Tables:
 def _true_goal(task: tasks.Task) -> Goal:
     instr = tasks.parse(task.meaning)
     things = [Thing(named.type, named.color) for named in tasks.objects_of(instr)] or [Thing(tile=instr.tile)]
-    return Goal(((Clause(FACTS[task.kind], *things),),))
+    anchor, state = things[1] if things[1:] else None, "open" if task.kind == "open" else None
+    return Goal(((Clause(FACTS[task.kind], things[0], anchor, state),),))
 
 
 def _untrained(lab: Lab) -> str:

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
-from teduo_gym.agents.teduo.finetune import finetune
 from teduo_gym.agents.teduo.labels import Labels, label
 from teduo_gym.agents.teduo.policy import TeduoPolicy
-from teduo_gym.agents.teduo.practice import ModelTeacher
-from teduo_gym.agents.teduo.settings import Finetuning
-from teduo_gym.agents.teduo.starts import Starts
+from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
+from teduo_gym.agents.teduo.solvers.starts import Starts
+from teduo_gym.agents.teduo.solvers.tabular import PATHS, Paths, TabularTeacher
 from teduo_gym.agents.teduo.steps import Steps
-from teduo_gym.agents.teduo.student import Student
-from teduo_gym.agents.teduo.tabular import PATHS, Paths, TabularTeacher
-from teduo_gym.agents.teduo.team import Team
+from teduo_gym.agents.teduo.student.distributed import Team
+from teduo_gym.agents.teduo.student.finetune import finetune
+from teduo_gym.agents.teduo.student.model import Student
+from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files
 from teduo_gym.core.extras import require
 from teduo_gym.core.policy import Policy

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from teduo_gym.agents.teduo.pilot import Pilot
-from teduo_gym.agents.teduo.starts import Starts
-from teduo_gym.agents.teduo.student import HEAD_SCALE, Student
+from teduo_gym.agents.teduo.prompting import Prompter
+from teduo_gym.agents.teduo.solvers.starts import Starts
+from teduo_gym.agents.teduo.student.model import HEAD_SCALE, Student
 from teduo_gym.core import cells, files
-from teduo_gym.core.goals import Goal
 from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.language.goals import Goal
 
 STATES_PER_EPISODE = 10  # so that --episodes sets the size here too
 RIDGE = 100.0
@@ -22,7 +22,7 @@ def measure(lab: Lab) -> Tables:
     data, rng = lab.data(), np.random.default_rng(lab.options.seed)
     starts = Starts(data, lab.labels(data).clauses)
     drawn = [next(starts.draw(rng)) for _ in range(STATES_PER_EPISODE * lab.options.episodes)]
-    prompts = [Pilot(Goal(((clause,),)), state, "compact").prompt() for clause, state in drawn]
+    prompts = [Prompter(Goal(((clause,),)), state, "compact").prompt() for clause, state in drawn]
     fronts = np.array([state.front for _, state in drawn])
     facing = {
         "nothing": fronts == cells.EMPTY,

@@ -6,12 +6,12 @@ and kind, and the model is not distracted by them.
 
 import numpy as np
 
-from teduo_gym.core.facts import Fact
-from teduo_gym.language.answers import Answers, Scores, normalized
+from teduo_gym.models.answers import Answers, Scores, normalized
+from teduo_gym.world.events import Event
 
 THING, FIRST, SECOND = "the thing", "the vase", "the drum"
 
-COMMANDS = {"go to": Fact.FACING, "pick up": Fact.PICKED_UP, "open": Fact.OPENED}
+COMMANDS = {"go to": Event.FACING, "pick up": Event.PICKED_UP, "open": Event.BECAME}
 """BabyAI's own verbs, which serve as the names of the facts."""
 RIVALS = ("close", "break", "drop", "throw", "avoid", "hit", "eat", "clean", "talk about", "change")
 """Other things that one may ask for. Without them, every verb would be read as one of ours."""

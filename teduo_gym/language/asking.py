@@ -10,14 +10,15 @@ from dataclasses import replace
 from typing import Any
 
 from teduo_gym.core.errors import GoalError
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import PLACES, Clause, Goal, Thing
 from teduo_gym.core.state import check_goal
 from teduo_gym.language import actions, grammar
-from teduo_gym.language.answers import Answers
 from teduo_gym.language.clauses import fitting
+from teduo_gym.language.goals import Clause, Goal
+from teduo_gym.language.things import PLACES, Thing
+from teduo_gym.models.answers import Answers
+from teduo_gym.world.events import Event
 
-COMMANDS = {**actions.COMMANDS, "put": Fact.DROPPED_BESIDE}
+COMMANDS = {**actions.COMMANDS, "put": Event.MOVED_BESIDE}
 
 PROMPT = """\
 An agent in a grid world is given goals in free words. Each goal is turned into its features, on one line of JSON.
@@ -72,7 +73,7 @@ def read_features(answers: Answers, text: str) -> tuple[Goal, list[str]]:
 def parse_features(line: str) -> Goal:
     """
     >>> print(parse_features('[[{"do": "open", "target": {"kind": "door", "color": "red"}}]]'))
-    the agent has just opened a red door
+    the agent has just made a red door open
     """
     match features := _json(line):
         case None:
@@ -94,8 +95,8 @@ def _json(line: str) -> Any:
 def _clause(task: Any) -> Clause:
     match task:
         case {"do": "put", "target": target, "beside": anchor, **rest} if not rest:
-            carried = fitting(Fact.PICKED_UP, _thing(target))
-            clause = carried and replace(carried, fact=Fact.DROPPED_BESIDE, anchor=_thing(anchor))
+            carried = fitting(Event.PICKED_UP, _thing(target))
+            clause = carried and replace(carried, event=Event.MOVED_BESIDE, anchor=_thing(anchor))
         case {"do": str(verb), "target": target, **rest} if verb in actions.COMMANDS and not rest:
             clause = fitting(COMMANDS[verb], _thing(target))
         case _:

@@ -7,14 +7,16 @@ from math import inf
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import OPENING, Clause, Thing
 from teduo_gym.core.state import State
+from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language import actions, grammar
 from teduo_gym.language.actions import Actions
+from teduo_gym.language.goals import Clause
 from teduo_gym.language.mentions import Phrase
 from teduo_gym.language.sentences import Part
+from teduo_gym.language.things import OPENING, Thing
 from teduo_gym.language.words import best
+from teduo_gym.world.events import Event
 
 # All in nats.
 RIVAL_LEAD = 0.5  # by which another action must beat ours for the clause to be refused
@@ -95,11 +97,11 @@ class ClauseReader:
 
     def _end_with_drop(self) -> bool:
         """Read "and drop it", if the steps so far have carried something to a place."""
-        facts = [step.clause.fact for step in self.steps[-2:]]
-        if facts == [Fact.PICKED_UP, Fact.FACING]:
+        facts = [step.clause.event for step in self.steps[-2:]]
+        if facts == [Event.PICKED_UP, Event.FACING]:
             anchor, step = self.steps.pop().clause.target, self.steps[-1]
-            step.clause = Clause(Fact.DROPPED_BESIDE, step.clause.target, anchor)
-        elif facts[-1:] != [Fact.DROPPED_BESIDE]:
+            step.clause = Clause(Event.MOVED_BESIDE, step.clause.target, anchor)
+        elif facts[-1:] != [Event.MOVED_BESIDE]:
             return False
         self._link = None
         return True
@@ -117,9 +119,9 @@ class ClauseReader:
                 raise GoalError(
                     f"A thing can be put next to another, but not {relation!r} it. Say 'next to'."
                 )
-            target = self._likeliest(Fact.PICKED_UP, mover).target
+            target = self._likeliest(Event.PICKED_UP, mover).target
             anchors = self._things(anchor)
-            clause = Clause(Fact.DROPPED_BESIDE, target, max(anchors, key=anchors.__getitem__))
+            clause = Clause(Event.MOVED_BESIDE, target, max(anchors, key=anchors.__getitem__))
             self._append(part, clause, mover, anchor)
         elif meaning in actions.BOTH:
             self.add(part.about(first, part.link))
@@ -129,7 +131,7 @@ class ClauseReader:
             if not any(thing.kind == "key" for thing in tool.things()):
                 raise GoalError(f"{tool.text!r} opens nothing. Name a key, or the door alone.")
             self.notes.append(f"{tool.text!r} is passed over: the agent fetches a key when it needs one.")
-            self._append(part, self._likeliest(Fact.OPENED, door), door)
+            self._append(part, self._likeliest(Event.BECAME, door), door)
         else:
             raise GoalError(
                 f"Cannot do {part.text!r}, which seems to mean {meaning.format(first.text, second.text)!r}. "
@@ -150,41 +152,48 @@ class ClauseReader:
         # "Find the ball and pick it up" is one step: a pronoun ties the means to its end.
         if self.steps and self.steps[-1].subject in part.referred and link not in ("after", "before"):
             earlier = self.steps[-1].clause
-            if clause.fact in (Fact.FACING, earlier.fact) and len(phrases) == 1:
+            if clause.event in (Event.FACING, earlier.event) and len(phrases) == 1:
                 return self.notes.append(f"{part.text!r} adds nothing.")
-            carried = (earlier.fact, clause.fact) == (Fact.PICKED_UP, Fact.DROPPED_BESIDE)
-            if earlier.fact == Fact.FACING or (carried and self.steps[-1].subject is phrases[0]):
+            carried = (earlier.event, clause.event) == (Event.PICKED_UP, Event.MOVED_BESIDE)
+            if earlier.event == Event.FACING or (carried and self.steps[-1].subject is phrases[0]):
                 link = self.steps.pop().link
         self.notes.append(f"{part.text!r} is done when {clause}.")
         return self.steps.append(Step(link, clause, phrases[0]))
 
-    def _likeliest(self, fact: Fact, phrase: Phrase) -> Clause:
+    def _likeliest(self, fact: Event, phrase: Phrase) -> Clause:
         options = {
             clause: score for thing, score in self._things(phrase).items() if (clause := fitting(fact, thing))
         }
         if not options:
-            raise _misfit("open" if fact == Fact.OPENED else "pick up", phrase)
+            raise _misfit("open" if fact == Event.BECAME else "pick up", phrase)
         return max(options, key=options.__getitem__)
 
     def _things(self, phrase: Phrase) -> dict[Thing, float]:
         things = phrase.things()
         if self._state is None or len(things) == 1:
             return things
-        return {thing: score + PRESENCE_BONUS * thing.is_in(self._state) for thing, score in things.items()}
+        return {
+            thing: score + PRESENCE_BONUS * thing.is_in(self._state, Vocabulary())
+            for thing, score in things.items()
+        }
 
 
 def _is_door(phrase: Phrase) -> bool:
     return bool(phrase.kind and phrase.kind.meaning == "door")
 
 
-def fitting(fact: Fact, thing: Thing) -> Clause | None:
+def fitting(fact: Event, thing: Thing) -> Clause | None:
     """The clause, if the fact can be true of the thing."""
-    if fact == Fact.FACING:  # one goes to a patch of floor by standing on it
-        return Clause(Fact.STANDING_ON if thing.tile or thing.kind in grammar.FLOORS else fact, thing)
+    if fact == Event.FACING:  # one goes to a patch of floor by standing on it
+        return Clause(Event.STANDING_ON if thing.tile or thing.kind in grammar.FLOORS else fact, thing)
     if thing.tile:
         return None
-    if fact == Fact.OPENED:
-        return Clause(fact, Thing("door", thing.color, thing.place)) if thing.kind in ("door", None) else None
+    if fact == Event.BECAME:
+        return (
+            Clause(fact, Thing("door", thing.color, thing.place), state="open")
+            if thing.kind in ("door", None)
+            else None
+        )
     return None if thing.kind in (*cells.SCENERY, OPENING) else Clause(fact, thing)
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 
 from teduo_gym.core.errors import GoalError
-from teduo_gym.core.goals import OPENING
+from teduo_gym.language.things import OPENING
 
 
 def _words(text: str) -> frozenset[str]:

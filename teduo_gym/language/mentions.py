@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from math import inf
 
-from teduo_gym.core.goals import Thing
 from teduo_gym.language import grammar
+from teduo_gym.language.things import Thing
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
-from teduo_gym.core.goals import OPENING
 from teduo_gym.language import grammar
 from teduo_gym.language.mentions import Reading
+from teduo_gym.language.things import OPENING
 from teduo_gym.language.words import Words, best
 
 # Against Words.colorfulness.

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from teduo_gym.core import files
 from teduo_gym.core.errors import GoalError, StorageError
-from teduo_gym.core.goals import Goal
 from teduo_gym.core.state import MAX_GOAL_BYTES, State, check_goal
 from teduo_gym.language import asking, grammar, sentences
 from teduo_gym.language.actions import Actions
-from teduo_gym.language.answers import Answers
 from teduo_gym.language.clauses import ClauseReader
-from teduo_gym.language.model import LanguageModel, saved_model
+from teduo_gym.language.goals import Goal
 from teduo_gym.language.nouns import Nouns
 from teduo_gym.language.phrases import PhraseFinder
 from teduo_gym.language.spelling import respell
 from teduo_gym.language.words import Words
+from teduo_gym.models.answers import Answers
+from teduo_gym.models.model import LanguageModel, saved_model
 
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-360M"
 FORMAT = "goal reader"

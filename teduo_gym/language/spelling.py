@@ -1,7 +1,7 @@
 """Mending small typos in the env's own words."""
 
 from teduo_gym.language import grammar
-from teduo_gym.language.answers import Answers
+from teduo_gym.models.answers import Answers
 
 BABYAI_WORDS = ("the", "to", "up", "next", "then", "and", "after", "you", "your", "behind", "front", "tile")
 SIDES = ("left", "right")

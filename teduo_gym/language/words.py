@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from teduo_gym.language import grammar
-from teduo_gym.language.answers import Answers, Scores, normalized
+from teduo_gym.models.answers import Answers, Scores, normalized
 
 ROLES = ("color", "object", "area", "idea", "verb", "adverb", "adjective", "direction", "superlative")
 ROLE_PROMPT = """Each word and its type.

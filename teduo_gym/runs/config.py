@@ -6,11 +6,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from teduo_gym.agents.teduo.settings import PAPER, Finetuning
+from teduo_gym.agents.teduo.student.settings import PAPER, Finetuning
 from teduo_gym.core.errors import ConfigError, check_at_least
-from teduo_gym.language import vllm
-from teduo_gym.language.model import open_engine
 from teduo_gym.language.reader import DEFAULT_READER
+from teduo_gym.models import vllm
+from teduo_gym.models.model import open_engine
 from teduo_gym.runs.goal_files import read_goal_file
 from teduo_gym.runs.options import RunOptions
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from teduo_gym.core.errors import ConfigError, GoalError
-from teduo_gym.core.goals import Goal
+from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
 
 MAX_GOALS = 100_000

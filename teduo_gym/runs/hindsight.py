@@ -6,7 +6,7 @@ import numpy as np
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.starts import NothingToLearn, by_kind
+from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, by_kind
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.transitions import Trajectory, Transitions

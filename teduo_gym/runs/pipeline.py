@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 
-from teduo_gym.agents.teduo.team import Team
+from teduo_gym.agents.teduo.student.distributed import Team
 from teduo_gym.core import parallel
 from teduo_gym.envs.registry import find_spec
 from teduo_gym.runs.config import continued, resolve

@@ -15,20 +15,20 @@ from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.judge import AskingJudge
 from teduo_gym.agents.teduo.labels import Labels, judge_by_meaning, label
 from teduo_gym.agents.teduo.planner import Planner
-from teduo_gym.agents.teduo.practice import ModelTeacher
-from teduo_gym.agents.teduo.settings import Finetuning
-from teduo_gym.agents.teduo.starts import NothingToLearn, Starts, by_kind
+from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
+from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts, by_kind
+from teduo_gym.agents.teduo.solvers.tabular import PATHS, Paths, TabularTeacher
 from teduo_gym.agents.teduo.steps import Steps
-from teduo_gym.agents.teduo.tabular import PATHS, Paths, TabularTeacher
-from teduo_gym.agents.teduo.team import Team
+from teduo_gym.agents.teduo.student.distributed import Team
+from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import ConfigError
-from teduo_gym.core.goals import Goal
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets import collect, open_dataset
 from teduo_gym.envs.registry import find_spec, training_goals
-from teduo_gym.language.model import saved_model
+from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.models.model import saved_model
 from teduo_gym.runs.config import Config
 from teduo_gym.runs.folder import RunFolder
 from teduo_gym.runs.goal_files import read_goals
@@ -98,7 +98,7 @@ class Stages:
 
     def finetune(self) -> None:
         from teduo_gym.agents.teduo.policy import TeduoPolicy
-        from teduo_gym.agents.teduo.student import Student
+        from teduo_gym.agents.teduo.student.model import Student
 
         folder = self.folder
         self.team.agree(self.config)
@@ -108,7 +108,7 @@ class Stages:
         folder.best.unlink()
 
     def train(self) -> dict[str, Any]:
-        from teduo_gym.agents.teduo.finetune import Teacher, finetune
+        from teduo_gym.agents.teduo.student.finetune import Teacher, finetune
 
         folder, stored = self.folder, self.config["finetune"]
         skills = 1 + len(by_kind(self.labels.clauses))  # getting about is one, and each kind of goal another

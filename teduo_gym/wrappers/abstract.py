@@ -6,10 +6,10 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
+from teduo_gym.abstraction.levelling import abstract
 from teduo_gym.core import cells
-from teduo_gym.core.abstraction import abstract
-from teduo_gym.core.facts import Fact
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.events import Event
 from teduo_gym.wrappers.goal_aware import GoalAware
 
 
@@ -18,7 +18,7 @@ class AbstractObservation(GoalAware, gym.utils.RecordConstructorArgs):
 
     In `grid` and `carrying`, other objects become grey balls and unlocked doors turn grey. Three keys are
     added: `roles` and `carrying_role` (1 for a target, 2 for what it goes beside), and `fact`, the position
-    in `core.facts.Fact` of the fact that fulfils the clause.
+    in `core.facts.Event` of the fact that fulfils the clause.
     """
 
     def __init__(self, env: gym.Env, reader: GoalReader | None = None) -> None:
@@ -29,7 +29,7 @@ class AbstractObservation(GoalAware, gym.utils.RecordConstructorArgs):
             **inner.spaces,
             roles=spaces.Box(0, 3, inner["grid"].shape[:2], np.uint8),
             carrying_role=spaces.Discrete(4),
-            fact=spaces.Discrete(len(Fact)),
+            event=spaces.Discrete(len(Event)),
         )
 
     def observation(self, obs: Any) -> dict[str, Any]:
@@ -41,5 +41,5 @@ class AbstractObservation(GoalAware, gym.utils.RecordConstructorArgs):
             "carrying": cells.unpack(abstract(np.array(marked.hand, np.uint16))),
             "roles": (marked.grid // cells.TARGET).astype(np.uint8),
             "carrying_role": np.int64(marked.hand // cells.TARGET),
-            "fact": np.int64(list(Fact).index(clause.fact)),
+            "fact": np.int64(list(Event).index(clause.event)),
         }

@@ -5,8 +5,8 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 
 from teduo_gym.core.errors import ObservationError
-from teduo_gym.core.progress import Progress
 from teduo_gym.core.state import State
+from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
 
 

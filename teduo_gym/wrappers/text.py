@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 import gymnasium as gym
 
+from teduo_gym.abstraction.listing import list_state
+from teduo_gym.abstraction.scene import Visits, describe_scene
 from teduo_gym.core.errors import ConfigError
-from teduo_gym.core.listing import list_state
-from teduo_gym.core.scene import Visits, describe_scene
 from teduo_gym.core.state import State
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.wrappers.goal_aware import GoalAware
@@ -36,7 +36,7 @@ class TextObservation(GoalAware, gym.utils.RecordConstructorArgs):
             return list_state(State.from_observation(obs))
         clause = self.progress.clause
         self._visits.note(self.progress.marked(clause), clause)
-        return describe_scene(self.progress.marked(clause), clause.fact, self._visits)
+        return describe_scene(self.progress.marked(clause), clause.event, self._visits)
 
     def _begin(self, state: State, goal: str) -> None:
         if self._compact:

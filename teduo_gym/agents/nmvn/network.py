@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from teduo_gym.agents.nmvn.rooms import ACTIONS
 from teduo_gym.core.pixels import TILE_SIZE, Mosaic, Pixels, Scenes, mosaic
-from teduo_gym.language.devices import best_dtype
+from teduo_gym.models.devices import best_dtype
 
 FEATURES = 8  # per tile; the last says how much the tile looks like the goal
 

@@ -8,8 +8,8 @@ from numba import njit
 
 from teduo_gym.agents.teduo.steps import cell_at, tile_ahead
 from teduo_gym.core.cells import CONTENT, EMPTY, MARKS, TARGET, Cells
-from teduo_gym.core.facts import Fact, describe
 from teduo_gym.core.state import HEADINGS
+from teduo_gym.world.events import Event, describe
 
 FAR = 1 << 20
 
@@ -23,7 +23,7 @@ EDIT, TILE, CELL, CLEARED, MOVED, FETCHED = range(8, 14)  # what its path has ch
 KEY, NEXT = range(14, 16)  # and its entry in the table of states met
 BUCKET_BITS, NODE_BITS = 15, 20
 MIXER = 0x1E3779B97F4A7C15  # any large odd number
-_PICKED_UP, _DROPPED_BESIDE = int(Fact.PICKED_UP), int(Fact.DROPPED_BESIDE)
+_PICKED_UP, _MOVED_BESIDE = int(Event.PICKED_UP), int(Event.MOVED_BESIDE)
 
 _inner = njit(cache=True, _nrt=False)  # counting references to their arrays would take a third of the time
 
@@ -120,7 +120,7 @@ def _cost(action: int, turn: int, hand: int, held: int, depth: int) -> int:
 def _handlings_left(fact: int, held: int) -> int:
     """How often the hand must still change, at the least."""
     to_take = 1 if held == EMPTY else 2
-    if fact == _DROPPED_BESIDE:
+    if fact == _MOVED_BESIDE:
         return 1 if held & TARGET else to_take + 1
     return to_take if fact == _PICKED_UP else 0
 

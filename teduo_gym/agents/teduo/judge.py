@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from teduo_gym.core.errors import ModelError
-from teduo_gym.core.facts import SENTENCES, Fact
-from teduo_gym.core.goals import Clause
-from teduo_gym.language.answers import Answers
 from teduo_gym.language.asking import COMMANDS
+from teduo_gym.language.goals import Clause
+from teduo_gym.models.answers import Answers
+from teduo_gym.world.events import Event
 
 PROMPT = """\
 An agent in a grid world has a goal. After each step, a judge is told all that is true of the goal's things,
@@ -28,7 +28,7 @@ After the step: {facts}
 Achieved:"""
 NOTHING = "Nothing has happened to the goal's things, and the agent is not at them."
 TOKENS = 4
-_VERBS = {Fact.STANDING_ON: "go to", **{fact: verb for verb, fact in COMMANDS.items()}}
+_VERBS = {Event.STANDING_ON: "go to", **{fact: verb for verb, fact in COMMANDS.items()}}
 _VERDICT = re.compile(r"\W*(yes|no)\b(?!\s*(/|or\b))", re.IGNORECASE)
 
 
@@ -38,8 +38,8 @@ class AskingJudge:
 
     answers: Answers
 
-    def __call__(self, clause: Clause, descriptions: Sequence[Fact]) -> list[bool]:
-        goal = f"{_VERBS[clause.fact]} {' next to '.join(map(str, clause.things))}"
+    def __call__(self, clause: Clause, descriptions: Sequence[Event]) -> list[bool]:
+        goal = f"{_VERBS[clause.event]} {' next to '.join(map(str, clause.things))}"
         prompts = [PROMPT.format(goal=goal, facts=_in_words(clause, facts)) for facts in descriptions]
         verdicts = [self._verdict(goal, line) for line in self.answers.write(prompts, TOKENS, _VERDICT.match)]
         if any(verdict and not facts for facts, verdict in zip(descriptions, verdicts, strict=True)):
@@ -58,6 +58,5 @@ class AskingJudge:
         return verdict[1].lower() == "yes"
 
 
-def _in_words(clause: Clause, description: Fact) -> str:
-    things = {"target": clause.target, "anchor": clause.anchor}
-    return " ".join(f"The agent {SENTENCES[fact].format(**things)}." for fact in description) or NOTHING
+def _in_words(clause: Clause, description: Event) -> str:
+    return " ".join(f"{clause.sentence(event).capitalize()}." for event in description) or NOTHING

@@ -6,9 +6,8 @@ After abstraction a goal's transitions have few distinct descriptions, so each i
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numba import njit
@@ -16,21 +15,22 @@ from numpy.typing import NDArray
 
 from teduo_gym.agents.teduo.steps import Steps, tile_ahead
 from teduo_gym.core import cells, files
-from teduo_gym.core.abstraction import marks_by_content
-from teduo_gym.core.facts import DESCRIPTIONS, Fact, describe
-from teduo_gym.core.goals import Clause, Goal, Thing
 from teduo_gym.core.state import MAX_GRID_SIDE
+from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.language.goals import Clause, Goal
+from teduo_gym.language.marks import marks_by_content
+from teduo_gym.world.events import DESCRIPTIONS, Event, describe
 
 BUDGET = 5000  # descriptions judged for each goal, as in appendix B.3
-Judge = Callable[[Clause, Sequence[Fact]], Sequence[bool]]
+Judge = Callable[[Clause, Sequence[Event]], Sequence[bool]]
 
 
-def judge_by_meaning(clause: Clause, descriptions: Sequence[Fact]) -> list[bool]:
+def judge_by_meaning(clause: Clause, descriptions: Sequence[Event]) -> list[bool]:
     """A description is a success if it states the fact that the language model found the goal to mean.
 
     The paper asks yes or no about each description, which small models answer too poorly.
     """
-    return [clause.fact in description for description in descriptions]
+    return [clause.event in description for description in descriptions]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Labels:
 
     def save(self, path: Path) -> None:
         notes = {
-            "clauses": [asdict(clause) for clause in self.clauses],
+            "clauses": [clause.to_json() for clause in self.clauses],
             "goals": self.goals,
             "simple": self.simple,
         }
@@ -60,10 +60,7 @@ class Labels:
     @classmethod
     def load(cls, path: Path) -> Labels:
         arrays, notes = files.read_arrays(path, "labels")
-        clauses = [
-            Clause(Fact(c["fact"]), *map(_thing, filter(None, (c["target"], c["anchor"]))))
-            for c in notes["clauses"]
-        ]
+        clauses = [Clause.from_json(clause, Vocabulary()) for clause in notes["clauses"]]
         return cls(clauses, notes["goals"], notes["simple"], **arrays)
 
 
@@ -91,8 +88,8 @@ def label(
     return Labels(list(numbers), parts, simple, np.array(verdicts), np.array(successes, np.int64))
 
 
-def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint8]:
-    """Each transition's description for a clause: a union of `Fact`s."""
+def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint16]:
+    """Each transition's description for a clause: a union of `Event`s."""
     side = MAX_GRID_SIDE + 4  # spare rows take offsets past the edge
     tiles = np.zeros((side, side), np.uint16)
     for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
@@ -103,28 +100,24 @@ def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint8]:
 
 def _verdicts(clause: Clause, seen: list[int], judge: Judge, budget: int) -> Sequence[bool]:
     if len(seen) <= budget:
-        return judge(clause, [Fact(description) for description in seen])
+        return judge(clause, [Event(description) for description in seen])
     from teduo_gym.agents.teduo.proxy import diverse, fit_proxy
 
     asked = diverse(seen, budget)
-    answers = dict(zip(asked, judge(clause, [Fact(description) for description in asked]), strict=True))
+    answers = dict(zip(asked, judge(clause, [Event(description) for description in asked]), strict=True))
     guesses = fit_proxy(answers)
     return [answers.get(description, guesses[description]) for description in seen]
 
 
 def _without_places(clause: Clause) -> Clause:
     """ "On your left" only narrows down which thing is meant, so nothing is learned from it."""
-    return Clause(clause.fact, *(replace(thing, place=None) for thing in clause.things))
-
-
-def _thing(stored: dict[str, Any]) -> Thing:
-    return Thing(**{**stored, "tile": stored["tile"] and tuple(stored["tile"])})
+    return replace(clause, target=clause.target.anywhere(), anchor=clause.anchor and clause.anchor.anywhere())
 
 
 @njit(cache=True)
-def _describe(steps: Steps, marked: cells.Cells, tiles: cells.Cells) -> NDArray[np.uint8]:
+def _describe(steps: Steps, marked: cells.Cells, tiles: cells.Cells) -> NDArray[np.uint16]:
     front, touched, hand, held, ahead, under, beside, pose, next_pose = steps[:9]
-    descriptions = np.empty(len(front), np.uint8)
+    descriptions = np.empty(len(front), np.uint16)
     for row in range(len(descriptions)):
         x, y, around = next_pose[row, 0], next_pose[row, 1], 0
         if hand[row] != held[row]:

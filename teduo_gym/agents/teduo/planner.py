@@ -11,8 +11,8 @@ from teduo_gym.agents.teduo.search import Search
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.policy import Episode, Policy
-from teduo_gym.core.progress import Progress
 from teduo_gym.core.state import State
+from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
 
 
@@ -57,7 +57,7 @@ class Planner(Policy):
         if episode.previous:
             progress.advance(state)
         if not (memory.plan and progress.pending == pending and state.same_as(memory.expected)):
-            plans = (self._search.plan(progress.marked(clause), clause.fact) for clause in progress.pending)
+            plans = (self._search.plan(progress.marked(clause), clause.event) for clause in progress.pending)
             memory.plan = min(filter(None, plans), key=len, default=[DONE])
         if memory.plan == [DONE]:
             memory.expected = state

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from teduo_gym.agents.teduo.dynamics import Dynamics
-from teduo_gym.agents.teduo.pilot import Pilot, read_plan
-from teduo_gym.agents.teduo.served import ServedStudent
+from teduo_gym.agents.teduo.prompting import Prompter, read_plan
+from teduo_gym.agents.teduo.student.served import ServedStudent
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.policy import Episode, Policy
@@ -17,12 +17,12 @@ from teduo_gym.core.state import State
 from teduo_gym.language.reader import GoalReader
 
 if TYPE_CHECKING:
-    from teduo_gym.agents.teduo.student import Student
+    from teduo_gym.agents.teduo.student.model import Student
 
 
 @dataclass
 class _Memory:
-    pilot: Pilot
+    prompter: Prompter
     expected: State | None = None  # where the last action should have led
 
 
@@ -39,24 +39,24 @@ class TeduoPolicy(Policy):
         self._answer = student.answer if isinstance(student, ServedStudent) else student.merged().answer
 
     def begin(self, goal: str, state: State) -> _Memory:
-        return _Memory(Pilot(self.reader.read(goal, state), state, self.student.settings.prompt))
+        return _Memory(Prompter(self.reader.read(goal, state), state, self.student.settings.prompt))
 
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         asking = []
         for episode in episodes:
-            pilot = episode.memory.pilot
+            prompter = episode.memory.prompter
             if episode.previous:
-                pilot.advance(episode.state, as_planned=episode.state.same_as(episode.memory.expected))
-            if not pilot.queue and pilot.sees_its_things():
-                asking.append((pilot, pilot.prompt(), pilot.temperature(), episode.rng))
+                prompter.advance(episode.state, as_planned=episode.state.same_as(episode.memory.expected))
+            if not prompter.queue and prompter.sees_its_things():
+                asking.append((prompter, prompter.prompt(), prompter.temperature(), episode.rng))
         if asking:
-            pilots, *questions = zip(*asking, strict=True)
-            for pilot, plan in zip(pilots, self._answer(*questions), strict=True):
-                pilot.queue = read_plan(plan)
+            prompters, *questions = zip(*asking, strict=True)
+            for prompter, plan in zip(prompters, self._answer(*questions), strict=True):
+                prompter.queue = read_plan(plan)
         return [self._next_action(episode.memory, episode.state) for episode in episodes]
 
     def _next_action(self, memory: _Memory, state: State) -> int:
-        action = memory.pilot.queue.pop(0) if memory.pilot.queue else DONE
+        action = memory.prompter.queue.pop(0) if memory.prompter.queue else DONE
         memory.expected, _ = self.dynamics.step(state, action)
         return action
 
@@ -83,6 +83,6 @@ class TeduoPolicy(Policy):
 def _load_student(path: Path, served_by: str | None) -> Student | ServedStudent:
     if served_by is not None:
         return ServedStudent(path, served_by)
-    from teduo_gym.agents.teduo.student import Student
+    from teduo_gym.agents.teduo.student.model import Student
 
     return Student.load(path)

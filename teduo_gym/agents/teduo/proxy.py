@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import nn
 
-from teduo_gym.core.facts import DESCRIPTIONS, Fact
+from teduo_gym.world.events import DESCRIPTIONS, Event
 
 HIDDEN, EPOCHS = 32, 150
 
@@ -23,12 +23,12 @@ def fit_proxy(answers: Mapping[int, bool]) -> list[bool]:
 
     A description is a few flags, so the paper's convolution is not needed.
     """
-    flags = (torch.arange(DESCRIPTIONS)[:, None] >> torch.arange(len(Fact)) & 1).float()
+    flags = (torch.arange(DESCRIPTIONS)[:, None] >> torch.arange(len(Event)) & 1).float()
     inputs, wanted = flags[list(answers)], torch.tensor(list(answers.values()), dtype=torch.float32)
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         network = nn.Sequential(
-            nn.Linear(len(Fact), HIDDEN), nn.ReLU(), nn.Dropout(0.1), nn.Linear(HIDDEN, 1)
+            nn.Linear(len(Event), HIDDEN), nn.ReLU(), nn.Dropout(0.1), nn.Linear(HIDDEN, 1)
         )
         optimizer = torch.optim.Adam(network.parameters(), lr=0.02, weight_decay=1e-3)
         for _ in range(EPOCHS):

@@ -15,9 +15,9 @@ from teduo_gym.agents.teduo.astar import FAR, NEXT, Place, Rules, a_star
 from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.core import cells
 from teduo_gym.core.cells import ANCHOR, CONTENT, EMPTY, TARGET
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.rooms import find_rooms
 from teduo_gym.core.state import HEADINGS, State
+from teduo_gym.world.events import Event
+from teduo_gym.world.rooms import find_rooms
 
 MAX_STATES = 400_000  # below 2 ** astar.NODE_BITS
 
@@ -26,7 +26,7 @@ class Search:
     def __init__(self, dynamics: Dynamics, max_states: int = MAX_STATES) -> None:
         self._rules, self._max_states = _tabulate(dynamics), max_states
 
-    def plan(self, marked: State, fact: Fact) -> list[int] | None:
+    def plan(self, marked: State, fact: Event) -> list[int] | None:
         """Actions whose last step makes `fact` true of the marked things, or None if none are found."""
         to_fetch, to_finish = _estimates(marked, fact, self._rules.yields)
         start = marked.x, marked.y, marked.heading, marked.hand
@@ -64,15 +64,15 @@ def _tabulate(dynamics: Dynamics) -> Rules:
     return Rules(rows, effects, yields)
 
 
-def _estimates(marked: State, fact: Fact, yields: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _estimates(marked: State, fact: Event, yields: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Lower bounds on the steps left from each tile, before and after the target has been in hand."""
     passable, targets = yields[marked.grid & CONTENT], marked.grid & TARGET != 0
     passable[marked.x, marked.y] = True
-    if fact == Fact.DROPPED_BESIDE and not marked.hand & ANCHOR:
+    if fact == Event.MOVED_BESIDE and not marked.hand & ANCHOR:
         to_finish = _spread(np.where(marked.grid & ANCHOR, -2, FAR), passable)
     else:
         to_finish = np.zeros(marked.grid.shape, np.int64)
-    return _spread(np.where(targets, to_finish - 1 - (fact == Fact.DROPPED_BESIDE), FAR), passable), to_finish
+    return _spread(np.where(targets, to_finish - 1 - (fact == Event.MOVED_BESIDE), FAR), passable), to_finish
 
 
 @njit(cache=True)

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.abstraction.levelling import abstract
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
-from teduo_gym.core.abstraction import abstract, marks_by_content
-from teduo_gym.core.goals import Clause
 from teduo_gym.core.state import MAX_GRID_SIDE
 from teduo_gym.core.transitions import Transitions
+from teduo_gym.language.goals import Clause
+from teduo_gym.language.marks import marks_by_content
 
 Keys = NDArray[np.uint64]
 

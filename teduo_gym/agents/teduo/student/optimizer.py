@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from teduo_gym.agents.teduo.team import Team
+from teduo_gym.agents.teduo.student.distributed import Team
 from teduo_gym.core import files
 
 MOMENTUM, DECAY, WEIGHT_DECAY = 0.9, 0.99, 0.05

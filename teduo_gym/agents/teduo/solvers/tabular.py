@@ -13,13 +13,21 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.mdp import MDPs
-from teduo_gym.agents.teduo.pilot import Answer, Example, Pilot, PromptStyle, first_leg, read_plan, write_plan
-from teduo_gym.agents.teduo.starts import NothingToLearn, by_kind
+from teduo_gym.agents.teduo.prompting import (
+    Answer,
+    Example,
+    Prompter,
+    PromptStyle,
+    first_leg,
+    read_plan,
+    write_plan,
+)
+from teduo_gym.agents.teduo.solvers.mdp import MDPs
+from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, by_kind
 from teduo_gym.core import files, parallel
-from teduo_gym.core.goals import Goal
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
+from teduo_gym.language.goals import Goal
 
 PATHS = 30_000  # enough that a default run seldom draws one twice
 JOB_GOALS = 50
@@ -85,15 +93,15 @@ class TabularTeacher:
         rows = self._paths.rows[slice(*self._paths.bounds[path : path + 2])].tolist()
         states, actions = [self._state(row) for row in rows], self._data.actions[rows].tolist()
         goal = Goal(((self._labels.clauses[self._paths.clauses[path]],),))
-        pilot = Pilot(goal, states[0], self._style)
+        prompter = Prompter(goal, states[0], self._style)
         following = [*states[1:], states[-1]]
         for step, state in enumerate(states):
-            if not pilot.queue:
+            if not prompter.queue:
                 plan = write_plan(first_leg(state, zip(actions[step:], following[step:], strict=True)))
-                pilot.queue = read_plan(plan)
-                yield Example(pilot.prompt(), plan)
-            pilot.queue.pop(0)
-            pilot.advance(following[step])
+                prompter.queue = read_plan(plan)
+                yield Example(prompter.prompt(), plan)
+            prompter.queue.pop(0)
+            prompter.advance(following[step])
 
     def _state(self, row: int) -> State:
         return self._data.state(*self._data.locate(row))

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from teduo_gym.agents.teduo.pilot import END, MAX_RUNS, PLAN_WORDS
-from teduo_gym.agents.teduo.settings import Finetuning
+from teduo_gym.agents.teduo.prompting import END, MAX_RUNS, PLAN_WORDS
+from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ConfigError, ModelError
-from teduo_gym.language.addresses import FORM
-from teduo_gym.language.engine import Sampling
-from teduo_gym.language.model import open_engine
+from teduo_gym.models.addresses import FORM
+from teduo_gym.models.engine import Sampling
+from teduo_gym.models.model import open_engine
 
 _WORDS = {word[:length]: word for word in PLAN_WORDS if word != END for length in range(3, len(word) + 1)}
 """A word that the tokenizer splits is written by its first token alone."""

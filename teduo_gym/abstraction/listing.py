@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from teduo_gym.abstraction.levelling import OBSTACLE, abstract
 from teduo_gym.core import cells
-from teduo_gym.core.abstraction import OBSTACLE, abstract
 from teduo_gym.core.state import State
 
 COMPASS = ("east", "south", "west", "north")

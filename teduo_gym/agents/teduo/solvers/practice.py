@@ -9,15 +9,23 @@ from itertools import groupby
 
 import numpy as np
 
+from teduo_gym.abstraction.scene import narrow_marks
 from teduo_gym.agents.teduo.dynamics import Dynamics
-from teduo_gym.agents.teduo.pilot import Answer, Example, Pilot, PromptStyle, first_leg, read_plan, write_plan
+from teduo_gym.agents.teduo.prompting import (
+    Answer,
+    Example,
+    Prompter,
+    PromptStyle,
+    first_leg,
+    read_plan,
+    write_plan,
+)
 from teduo_gym.agents.teduo.search import Search
-from teduo_gym.agents.teduo.starts import NothingToLearn, Starts
+from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts
 from teduo_gym.core.cells import MARKS
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import Goal
-from teduo_gym.core.scene import narrow_marks
 from teduo_gym.core.state import State
+from teduo_gym.language.goals import Goal
+from teduo_gym.world.events import Event
 
 SEARCH_STATES = 30_000
 MAX_QUESTIONS = 40  # in one imagined episode
@@ -28,7 +36,7 @@ SHORT_PLAN_SHARE = 0.015
 
 @dataclass
 class _Rollout:
-    pilot: Pilot
+    prompter: Prompter
     best: list[int] | None = None  # the teacher's plan from here, while the agent keeps to it
     aim: list[int] = field(default_factory=list)  # the marked tiles that it was made for
     prompts: set[str] = field(default_factory=set)
@@ -47,10 +55,12 @@ class ModelTeacher:
         rollouts: list[_Rollout] = []
         while len(examples) < count:
             rollouts += [self._begin(rng) for _ in range((AT_ONCE if student else 1) - len(rollouts))]
-            lessons = [Example(rollout.pilot.prompt(), self._correct_plan(rollout)) for rollout in rollouts]
+            lessons = [
+                Example(rollout.prompter.prompt(), self._correct_plan(rollout)) for rollout in rollouts
+            ]
             plans = [lesson.plan for lesson in lessons]
             if student:
-                heat = [rollout.pilot.temperature() for rollout in rollouts]
+                heat = [rollout.prompter.temperature() for rollout in rollouts]
                 plans = student([lesson.prompt for lesson in lessons], heat, [rng] * len(heat))
             for rollout, lesson, plan in zip(rollouts, lessons, plans, strict=True):
                 chance = _worth(lesson, kept[lesson.plan] / count, plan if student else None)
@@ -63,38 +73,38 @@ class ModelTeacher:
 
     def _begin(self, rng: np.random.Generator) -> _Rollout:
         for clause, state in self._starts.draw(rng):
-            rollout = _Rollout(Pilot(Goal(((clause,),)), state, self._style))
+            rollout = _Rollout(Prompter(Goal(((clause,),)), state, self._style))
             if self._can_solve(rollout) and (self._is_hard(rollout) or rng.random() < EASY_ONES_KEPT):
                 return rollout
         raise NothingToLearn
 
     def _can_solve(self, rollout: _Rollout) -> bool:
         """Plan for the things that the prompt describes, so that the student can see why."""
-        marked = narrow_marks(rollout.pilot.marked)
+        marked = narrow_marks(rollout.prompter.marked)
         aim = np.flatnonzero(marked.grid & MARKS).tolist()
         if not rollout.best or aim != rollout.aim:
-            rollout.best, rollout.aim = self._search.plan(marked, rollout.pilot.progress.clause.fact), aim
+            rollout.best, rollout.aim = self._search.plan(marked, rollout.prompter.progress.clause.event), aim
         return rollout.best is not None
 
     def _is_hard(self, rollout: _Rollout) -> bool:
         """Whether the best plan has to take up something that the goal does not name, or to free the hands."""
-        start, fact = rollout.pilot.progress.state, rollout.pilot.progress.clause.fact
+        start, fact = rollout.prompter.progress.state, rollout.prompter.progress.clause.event
         hands = [start.hand, *(state.hand for _, state in self._imagine(start, rollout.best or []))]
-        return len(list(groupby(hands))) - 1 > {Fact.PICKED_UP: 1, Fact.DROPPED_BESIDE: 2}.get(fact, 0)
+        return len(list(groupby(hands))) - 1 > {Event.PICKED_UP: 1, Event.MOVED_BESIDE: 2}.get(fact, 0)
 
     def _correct_plan(self, rollout: _Rollout) -> str:
-        state = rollout.pilot.progress.state
+        state = rollout.prompter.progress.state
         return write_plan(first_leg(state, self._imagine(state, rollout.best or [])))
 
     def _play(self, rollout: _Rollout, actions: list[int]) -> bool:
         """Follow a plan until the next question. False if the episode is over, or leaves what we know."""
-        pilot = rollout.pilot
-        pilot.queue = actions
+        prompter = rollout.prompter
+        prompter.queue = actions
         rollout.questions += 1
-        while pilot.queue:
-            action = pilot.queue.pop(0)
-            state, ended = self._dynamics.step(pilot.progress.state, action)
-            if state is None or pilot.advance(state) or ended:
+        while prompter.queue:
+            action = prompter.queue.pop(0)
+            state, ended = self._dynamics.step(prompter.progress.state, action)
+            if state is None or prompter.advance(state) or ended:
                 return False
             rollout.best = rollout.best[1:] if rollout.best and rollout.best[0] == action else None
         return rollout.questions < MAX_QUESTIONS and self._can_solve(rollout)

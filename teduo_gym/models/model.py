@@ -6,8 +6,8 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from teduo_gym.language import vllm
-from teduo_gym.language.engine import Engine
+from teduo_gym.models import vllm
+from teduo_gym.models.engine import Engine
 
 
 @runtime_checkable
@@ -35,7 +35,7 @@ def open_model(model: str | LanguageModel) -> LanguageModel:
         return model
     if engine := open_engine(model):
         return engine
-    from teduo_gym.language.local import LocalModel
+    from teduo_gym.models.local import LocalModel
 
     return LocalModel(model)
 
@@ -50,7 +50,7 @@ def open_engine(name: str, saved: bool = False) -> Engine | None:
     if name.startswith(vllm.PREFIX):
         return vllm.VllmModel(name)
     if "://" in name:
-        from teduo_gym.language.server import ServerModel
+        from teduo_gym.models.server import ServerModel
 
         return ServerModel(name, saved)
     return None

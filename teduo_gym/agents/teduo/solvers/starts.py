@@ -6,11 +6,11 @@ import numpy as np
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import ConfigError
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.goals import Clause
-from teduo_gym.core.rooms import find_rooms
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
+from teduo_gym.language.goals import Clause
+from teduo_gym.world.events import Event
+from teduo_gym.world.rooms import find_rooms
 
 ATTEMPTS = 2000
 MID_EPISODE = 0.3
@@ -28,9 +28,9 @@ class NothingToLearn(ConfigError):
 
 def by_kind(clauses: Sequence[Clause]) -> list[list[Clause]]:
     """Put-next and tile goals far outnumber the rest, so examples are drawn evenly from these groups."""
-    groups: dict[tuple[Fact, bool], list[Clause]] = {}
+    groups: dict[tuple[Event, bool], list[Clause]] = {}
     for clause in clauses:
-        groups.setdefault((clause.fact, bool(clause.target.tile)), []).append(clause)
+        groups.setdefault((clause.event, bool(clause.target.tile)), []).append(clause)
     return list(groups.values())
 
 
@@ -58,7 +58,7 @@ class Starts:
 def _fits(clause: Clause, state: State) -> bool:
     if clause.target.tile:
         return state.at(*clause.target.tile) == cells.EMPTY
-    return all(thing.is_in(state) for thing in clause.things)
+    return all(thing.is_in(state, clause.vocabulary) for thing in clause.things)
 
 
 def _rearranged(state: State, clause: Clause, rng: np.random.Generator) -> State:
@@ -79,11 +79,14 @@ def _rearranged(state: State, clause: Clause, rng: np.random.Generator) -> State
     if locks and rng.random() < LOCKED_AWAY:
         vault = min(rooms.sides[locks[0]], key=lambda room: len(rooms.exits[room]))
         for tile in np.argwhere(
-            clause.things[rng.integers(len(clause.things))].matches(grid) & cells.is_object(grid)
+            clause.things[rng.integers(len(clause.things))].matches(grid, clause.vocabulary)
+            & cells.is_object(grid)
         ):
             move(tuple(tile), pick((rooms.index == vault) & (grid == cells.EMPTY)))
     if hand == cells.EMPTY and rng.random() < FULL_HAND:
-        named = np.any([thing.matches(grid) for thing in clause.things], axis=0) | (rng.random() < 0.7)
+        named = np.any([thing.matches(grid, clause.vocabulary) for thing in clause.things], axis=0) | (
+            rng.random() < 0.7
+        )
         if source := pick(cells.is_object(grid) & named):
             hand, grid[source] = grid.item(source), cells.EMPTY
     x, y = pick((rooms.index == rooms.room_of(state)) & (grid == cells.EMPTY)) or (state.x, state.y)

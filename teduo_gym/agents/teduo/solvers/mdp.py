@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from teduo_gym.agents.teduo.keys import Keys, StateKeys
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.qlearning import DISCOUNT, Graph, graph_of, number_states, q_values
+from teduo_gym.agents.teduo.solvers.qlearning import DISCOUNT, Graph, graph_of, number_states, q_values
+from teduo_gym.agents.teduo.solvers.state_hashes import Keys, StateKeys
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
-from teduo_gym.core.abstraction import marks_by_content
 from teduo_gym.core.transitions import Transitions
+from teduo_gym.language.marks import marks_by_content
 
 NEARNESS = 0.92  # paths start near the goal more often: far ones are mostly the collector's detours
 MAX_PATH = 200

@@ -18,12 +18,12 @@ from torch.nn import functional
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 from teduo_gym.agents.loading import find_agent
-from teduo_gym.agents.teduo.pilot import MAX_RUNS
-from teduo_gym.agents.teduo.student import Student
+from teduo_gym.agents.teduo.prompting import MAX_RUNS
+from teduo_gym.agents.teduo.student.model import Student
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ModelError, StorageError
-from teduo_gym.language.devices import load_causal, quiet
+from teduo_gym.models.devices import load_causal, quiet
 
 log = logging.getLogger(__name__)
 

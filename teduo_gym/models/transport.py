@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import urllib3
 
 from teduo_gym.core.errors import ConfigError, ModelError
-from teduo_gym.language.addresses import FORM, KEY, api_key
+from teduo_gym.models.addresses import FORM, KEY, api_key
 
 T = TypeVar("T")
 

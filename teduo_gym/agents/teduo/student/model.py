@@ -14,13 +14,14 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor, nn
 from torch.nn import functional
 
-from teduo_gym.agents.teduo import shortcuts
-from teduo_gym.agents.teduo.decoding import Question, write_plans
-from teduo_gym.agents.teduo.pilot import END, PLAN_WORDS, Example
-from teduo_gym.agents.teduo.settings import Finetuning
-from teduo_gym.core import files, scene
+from teduo_gym.abstraction import scene
+from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS, Example
+from teduo_gym.agents.teduo.student import shortcuts
+from teduo_gym.agents.teduo.student.decoding import Question, write_plans
+from teduo_gym.agents.teduo.student.settings import Finetuning
+from teduo_gym.core import files
 from teduo_gym.core.errors import ModelError
-from teduo_gym.language.devices import best_device, load_causal
+from teduo_gym.models.devices import best_device, load_causal
 
 HEAD_SCALE = 0.3  # the pretrained output rows start far too sure of themselves on this task
 

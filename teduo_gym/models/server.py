@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from teduo_gym.core.errors import ModelError
-from teduo_gym.language import transport
-from teduo_gym.language.addresses import Address
-from teduo_gym.language.engine import Engine, Sampling, Scored
+from teduo_gym.models import transport
+from teduo_gym.models.addresses import Address
+from teduo_gym.models.engine import Engine, Sampling, Scored
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from teduo_gym.core.errors import ConfigError, ModelError, TeduoError
 from teduo_gym.core.extras import require
-from teduo_gym.language.engine import Engine, Sampling, Scored
+from teduo_gym.models.engine import Engine, Sampling, Scored
 
 PREFIX = "vllm:"
 OPTIONS = "TEDUO_VLLM"

@@ -13,30 +13,37 @@ from teduo_gym.core.cells import ANCHOR, CONTENT, DOOR, EMPTY, OPEN, TARGET, kin
 from teduo_gym.core.state import HEADINGS, State
 
 
-class Fact(IntFlag):
-    """What is true of the goal's target after a step. A description is a union of facts."""
+class Event(IntFlag):
+    """What a step does with a clause's target. A description of a step is a union of events."""
 
     FACING = 1
     STANDING_ON = 2
     HOLDING = 4
     PICKED_UP = 8
-    OPENED = 16
-    CLOSED = 32
+    BECAME = 16  # it reached the clause's state: opened, closed, lit, watered
+    GONE = 32  # it vanished, or something else took its place: eaten, broken, a box opened
     DROPPED = 64
-    DROPPED_BESIDE = 128
+    MOVED_BESIDE = 128  # dropped or pushed beside the anchor
+    MOVED_ONTO = 256  # dropped or pushed onto the anchor, or into it
+    CARRIED_ONTO = 512  # in hand, while the agent stands on the anchor
+    IN_ROOM_OF = 1024  # the agent is in its room
 
 
-DESCRIPTIONS = 1 << len(Fact)
+DESCRIPTIONS = 1 << len(Event)
+ANCHORED = Event.MOVED_BESIDE | Event.MOVED_ONTO | Event.CARRIED_ONTO
 
 SENTENCES = {
-    Fact.FACING: "is facing {target}",
-    Fact.STANDING_ON: "is standing on {target}",
-    Fact.HOLDING: "is holding {target}",
-    Fact.PICKED_UP: "has just picked up {target}",
-    Fact.OPENED: "has just opened {target}",
-    Fact.CLOSED: "has just closed {target}",
-    Fact.DROPPED: "has just dropped {target}",
-    Fact.DROPPED_BESIDE: "has just dropped {target} beside {anchor}",
+    Event.FACING: "is facing {target}",
+    Event.STANDING_ON: "is standing on {target}",
+    Event.HOLDING: "is holding {target}",
+    Event.PICKED_UP: "has just picked up {target}",
+    Event.BECAME: "has just made {target} {state}",
+    Event.GONE: "has just made {target} vanish",
+    Event.DROPPED: "has just dropped {target}",
+    Event.MOVED_BESIDE: "has just put {target} beside {anchor}",
+    Event.MOVED_ONTO: "has just put {target} onto {anchor}",
+    Event.CARRIED_ONTO: "has carried {target} onto {anchor}",
+    Event.IN_ROOM_OF: "is in the room of {target}",
 }
 
 
@@ -56,17 +63,16 @@ def describe(front: Any, touched: Any, hand: Any, held: Any, ahead: Any, under: 
         + holding * 4
         + (holding & (hand & CONTENT == EMPTY)) * 8
         + (door & (status(touched) == OPEN) & (status(front) != OPEN)) * 16
-        + (door & (status(touched) != OPEN) & (status(front) == OPEN)) * 32
         + dropped * 64
         + (dropped & (around & ANCHOR != 0)) * 128
     )
 
 
-def describe_step(before: State, after: State) -> Fact:
+def describe_step(before: State, after: State) -> Event:
     """The facts of the step between two marked states."""
     x, y = before.tile(1)
     around = 0
     for dx, dy in HEADINGS:
         around |= after.at(x + dx, y + dy)
     under = after.at(after.x, after.y)
-    return Fact(describe(before.front, after.at(x, y), before.hand, after.hand, after.front, under, around))
+    return Event(describe(before.front, after.at(x, y), before.hand, after.hand, after.front, under, around))

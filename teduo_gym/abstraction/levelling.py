@@ -1,22 +1,10 @@
 """The goal-specific abstraction (the paper's section 3.1.1 and appendix B.2), as tables over cells."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from teduo_gym.core import cells
-from teduo_gym.core.goals import Clause
 
 OBSTACLE = cells.cell_of("ball", "grey")
-
-
-@lru_cache(maxsize=1024)
-def marks_by_content(clause: Clause) -> cells.Cells:
-    """For every cell, the marks that its kind and colour earn. Tiles and places are not considered."""
-    marks = np.zeros(cells.CODES, np.uint16)
-    for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
-        marks[thing.matches(cells.ALL)] |= mark
-    return marks
 
 
 def abstract(marked: cells.Cells) -> cells.Cells:

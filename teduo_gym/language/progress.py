@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teduo_gym.core import cells
-from teduo_gym.core.abstraction import marks_by_content
-from teduo_gym.core.facts import describe_step
-from teduo_gym.core.goals import OPENING, Clause, Goal, Thing
 from teduo_gym.core.state import State
+from teduo_gym.language.goals import Clause, Goal
+from teduo_gym.language.marks import marks_by_content
+from teduo_gym.language.things import OPENING, Thing
+from teduo_gym.world.events import describe_step
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Progress:
         self.goal = goal
         self.state = start
         self._followed = {
-            thing: _Followed(thing.locate(start))
+            thing: _Followed(thing.locate(start, clause.vocabulary))
             for clause in goal.clauses
             for thing in clause.things
             if thing.place or thing.tile or thing.kind == OPENING
@@ -61,7 +62,7 @@ class Progress:
         before, self._marked = self._marked, {clause: self._mark(clause) for clause in self._marked}
         while self._stages:  # as in BabyAI, one step may finish a stage and the next one too
             self._stages[0] = [
-                c for c in self.pending if c.fact not in describe_step(before[c], self._marked[c])
+                c for c in self.pending if c.event not in describe_step(before[c], self._marked[c])
             ]
             if self.pending:
                 return False

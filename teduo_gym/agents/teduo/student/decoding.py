@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from teduo_gym.agents.teduo import shortcuts
-from teduo_gym.agents.teduo.pilot import END, MAX_RUNS, PLAN_WORDS
+from teduo_gym.agents.teduo.prompting import END, MAX_RUNS, PLAN_WORDS
+from teduo_gym.agents.teduo.student import shortcuts
 from teduo_gym.core.cells import DONE
 
 if TYPE_CHECKING:
-    from teduo_gym.agents.teduo.student import Student
+    from teduo_gym.agents.teduo.student.model import Student
 
 GROUP = 96  # prompts that are answered at once
 PIECE = 24  # prompts that are read at once: fewer, so that they are of like length

@@ -10,13 +10,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from teduo_gym.abstraction.listing import list_state
+from teduo_gym.abstraction.scene import NUMBERS, Visits, describe_scene
 from teduo_gym.core.cells import ACTIONS, ANCHOR, DONE, DOOR, EMPTY, OPEN, TARGET, kind, status
-from teduo_gym.core.goals import Goal
-from teduo_gym.core.listing import list_state
-from teduo_gym.core.progress import Progress
-from teduo_gym.core.rooms import find_rooms
-from teduo_gym.core.scene import NUMBERS, Visits, describe_scene
 from teduo_gym.core.state import State
+from teduo_gym.language.goals import Goal
+from teduo_gym.language.progress import Progress
+from teduo_gym.world.rooms import find_rooms
 
 PromptStyle = Literal["compact", "listing"]
 Answer = Callable[[Sequence[str], Sequence[float], Sequence[np.random.Generator]], list[str]]
@@ -37,7 +37,7 @@ class Example(NamedTuple):
     plan: str
 
 
-class Pilot:
+class Prompter:
     def __init__(self, goal: Goal, start: State, style: PromptStyle) -> None:
         self.progress, self.style = Progress(goal, start), style
         self.queue: list[int] = []  # what is left of the last plan; empty when the model must be asked
@@ -68,7 +68,7 @@ class Pilot:
                 _LISTING.format(state=list_state(self.marked, abstracted=True), goal=self.progress.clause)
                 + ":"
             )
-        return describe_scene(self.marked, self.progress.clause.fact, self._visits) + ":"
+        return describe_scene(self.marked, self.progress.clause.event, self._visits) + ":"
 
     def sees_its_things(self) -> bool:
         present = np.bitwise_or.reduce(self.marked.grid, axis=None) | self.marked.hand

@@ -15,16 +15,16 @@ import numpy as np
 
 from teduo_gym.core import cells
 from teduo_gym.core.cells import ANCHOR, DOOR, KEY, LOCKED, TARGET, color, is_lock, kind, status
-from teduo_gym.core.facts import Fact
-from teduo_gym.core.rooms import NO_ROOM, Tile, find_rooms
 from teduo_gym.core.state import HEADINGS, State
+from teduo_gym.world.events import Event
+from teduo_gym.world.rooms import NO_ROOM, Tile, find_rooms
 
 VERBS = {
-    Fact.FACING: "face",
-    Fact.STANDING_ON: "reach",
-    Fact.PICKED_UP: "take",
-    Fact.OPENED: "open",
-    Fact.DROPPED_BESIDE: "put",
+    Event.FACING: "face",
+    Event.STANDING_ON: "reach",
+    Event.PICKED_UP: "take",
+    Event.BECAME: "open",
+    Event.MOVED_BESIDE: "put",
 }
 NUMBERS = dict(enumerate(("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"), 1))
 _ROUNDED = {**NUMBERS, 12: "twelve", 15: "fifteen", 20: "twenty", 30: "thirty"}
@@ -61,7 +61,7 @@ class Visits:
         return room
 
 
-def describe_scene(marked: State, fact: Fact, visits: Visits) -> str:
+def describe_scene(marked: State, fact: Event, visits: Visits) -> str:
     """The compact description of a state that `Progress` has marked."""
     return " ".join([VERBS[fact], *_Scene(marked, visits).words()])
 

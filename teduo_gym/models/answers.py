@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teduo_gym.core.errors import ModelError
-from teduo_gym.language.model import LanguageModel, open_engine, open_model
+from teduo_gym.models.model import LanguageModel, open_engine, open_model
 
 Scores = NDArray[np.float64]
 

@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from teduo_gym.agents.teduo.optimizer import Optimizer
-from teduo_gym.agents.teduo.pilot import Answer, Example
-from teduo_gym.agents.teduo.settings import Finetuning
-from teduo_gym.agents.teduo.student import Student
-from teduo_gym.agents.teduo.team import Team
+from teduo_gym.agents.teduo.prompting import Answer, Example
+from teduo_gym.agents.teduo.student.distributed import Team
+from teduo_gym.agents.teduo.student.model import Student
+from teduo_gym.agents.teduo.student.optimizer import Optimizer
+from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files
-from teduo_gym.language.devices import best_device, best_dtype
+from teduo_gym.models.devices import best_device, best_dtype
 
 TEACHER_ONLY = 0.15  # the share of rounds before the student is good enough to be worth following
 

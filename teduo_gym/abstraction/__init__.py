@@ -1,0 +1,1 @@
+"""What an agent is told about a state, once the goal has said what matters."""

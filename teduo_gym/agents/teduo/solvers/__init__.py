@@ -1,0 +1,1 @@
+"""Step 2: the teachers, which turn labelled transitions into plans."""

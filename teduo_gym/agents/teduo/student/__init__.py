@@ -1,0 +1,1 @@
+"""Step 3: the language model that is fine-tuned on the teachers' plans."""

@@ -1,0 +1,1 @@
+"""The language-model protocol and its back ends."""

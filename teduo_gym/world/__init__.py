@@ -1,0 +1,1 @@
+"""What is learned about a world: its rooms, rules and events, and search in them."""
