@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from teduo_gym.core import files
 from teduo_gym.core.errors import GoalError, StorageError
 from teduo_gym.core.state import MAX_GOAL_BYTES, State, check_goal
+from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language import asking, grammar, sentences
 from teduo_gym.language.actions import Actions
 from teduo_gym.language.clauses import ClauseReader
@@ -20,6 +23,7 @@ from teduo_gym.language.spelling import respell
 from teduo_gym.language.words import Words
 from teduo_gym.models.answers import Answers
 from teduo_gym.models.model import LanguageModel, saved_model
+from teduo_gym.world.abilities import STOCK, Abilities
 
 DEFAULT_READER = "HuggingFaceTB/SmolLM2-360M"
 FORMAT = "goal reader"
@@ -53,6 +57,14 @@ class GoalReader:
         self._answers = Answers(model)
         self._nouns = Nouns(Words(self._answers))
         self._actions = Actions(self._answers)
+        self._vocabulary: Vocabulary | None = None
+        self._abilities = STOCK
+
+    def for_world(self, vocabulary: Vocabulary, abilities: Abilities) -> GoalReader:
+        """A reader of goals in that world, which shares this one's model."""
+        view = copy.copy(self)
+        view._vocabulary, view._abilities = vocabulary, abilities
+        return view
 
     @property
     def name(self) -> str:
@@ -67,7 +79,8 @@ class GoalReader:
 
         What is present in `state` settles readings that the model finds close, and no others.
         """
-        return self._read(text, state)[0]
+        stages, vocabulary = self._read(text, state)[0].stages, self._vocabulary or Vocabulary()
+        return Goal(tuple(tuple(replace(c, vocabulary=vocabulary) for c in stage) for stage in stages))
 
     def explain(self, text: str, state: State | None = None) -> str:
         """For a person: which words were read as what, which were passed over, and the resulting goal."""
