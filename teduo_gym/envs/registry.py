@@ -12,6 +12,7 @@ from minigrid.envs.babyai import Synth
 from minigrid.minigrid_env import MiniGridEnv
 
 from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.vocabulary import StateNames, Vocabulary
 from teduo_gym.envs.assign import LAYOUTS, AssignGoal, Split
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.envs.tasks import Task
@@ -27,12 +28,17 @@ def register_env(
     success: Callable[[Any, str], bool] | None = None,
     train_layouts: Sequence[int] = LAYOUTS["train"],
     test_layouts: Sequence[int] = LAYOUTS["test"],
+    state_names: StateNames | None = None,
 ) -> None:
     """Make `gym.make(env_id)`, `evaluate` and `teduo run --env` work on a `MiniGridEnv` subclass.
 
     `success(level, goal)` says whether the goal holds after a step. Without it, the goals must be in
     BabyAI's words and the level a BabyAI one. Without goals, the level's own missions and reward are used.
+    `state_names`, such as `{"lamp": ("off", "on")}`, says what a kind's numbered states are called.
     """
+    if state_names:
+        Vocabulary().naming(state_names)
+        level = partial(_with_state_names, level, state_names)
     named = {"train": train_goals, "test": test_goals}
     goals = {
         name: tuple(goal if isinstance(goal, Task) else Task.of(goal) for goal in group)
@@ -41,6 +47,12 @@ def register_env(
     }
     layouts = {**LAYOUTS, "train": train_layouts, "test": test_layouts}
     gym.register(env_id, partial(wrap_level, level, Split(layouts, goals, success)))
+
+
+def _with_state_names(level: Callable[..., MiniGridEnv], state_names: StateNames, **kwargs: Any) -> gym.Env:
+    env = level(**kwargs)
+    env.unwrapped.state_names = {**(getattr(env.unwrapped, "state_names", None) or {}), **state_names}
+    return env
 
 
 def make_synth(max_steps: int = 500, **kwargs: Any) -> gym.Env:

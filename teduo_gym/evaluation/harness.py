@@ -38,7 +38,7 @@ def evaluate(
     episodes: int = 100,
     layouts: str | Sequence[str] | None = None,
     goals: str | Sequence[str] | None = None,
-    max_steps: int = 500,
+    max_steps: int | None = None,
     seed: int = 0,
     env_kwargs: Mapping[str, Any] | None = None,
     workers: parallel.Workers = 1,
@@ -48,10 +48,11 @@ def evaluate(
 
     Each pairing of `layouts` and `goals` is a cell of `episodes` episodes, spread evenly over the kinds of
     goal. An env with goal lists defaults to train and test of both; any other to test layouts and its own
-    missions. A `GoalError` counts as a failure. `workers`, a count or a Ray address, needs the policy
+    missions. An episode ends at the env's own step limit, which may vary by mission, unless `max_steps`
+    replaces it. A `GoalError` counts as a failure. `workers`, a count or a Ray address, needs the policy
     as a name or a folder.
     """
-    if min(episodes, max_steps) < 1 or seed < 0:
+    if episodes < 1 or seed < 0 or (max_steps is not None and max_steps < 1):
         raise ConfigError("episodes and max_steps must be at least 1, and seed at least 0.")
     if workers != 1 and not isinstance(policy, str | Path):
         raise ConfigError("Each worker loads the policy itself. Pass its name or folder, or use workers=1.")
@@ -90,11 +91,11 @@ def _trials(
     return trials
 
 
-def _job(source: str | Path, spec: EnvSpec, max_steps: int, trials: list[Trial]) -> list[Record]:
+def _job(source: str | Path, spec: EnvSpec, max_steps: int | None, trials: list[Trial]) -> list[Record]:
     return list(_play(as_player(source), spec, max_steps, trials))
 
 
-def _play(player: Player, spec: EnvSpec, max_steps: int, trials: list[Trial]) -> Iterator[Record]:
+def _play(player: Player, spec: EnvSpec, max_steps: int | None, trials: list[Trial]) -> Iterator[Record]:
     """Play many episodes side by side, and yield each as it ends."""
     envs = [make_env(spec) for _ in range(min(player.seats, len(trials)))]
     waiting, games = trials[::-1], dict[int, _Game]()
@@ -137,11 +138,13 @@ def _move(player: Player, games: Mapping[int, _Game]) -> None:
 
 
 class _Game:
-    def __init__(self, env: gym.Env, trial: Trial, max_steps: int) -> None:
-        self.env, self.trial, self.max_steps = env, trial, max_steps
+    def __init__(self, env: gym.Env, trial: Trial, max_steps: int | None) -> None:
+        self.env, self.trial = env, trial
         self.obs, self.info = env.reset(seed=trial.seed, options=trial.options)
         self.level = env.unwrapped
-        self.level.set_wrapper_attr("max_steps", max_steps)
+        if max_steps:
+            self.level.set_wrapper_attr("max_steps", max_steps)
+        self.max_steps: int = self.level.get_wrapper_attr("max_steps")
         self.actions: list[int] = []
         self.invalid, self.success, self.ended = 0, False, False
         self.refusal: str | None = None
