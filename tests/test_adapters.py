@@ -1,5 +1,7 @@
 """Real SB3 and d3rlpy models, brought into the harness."""
 
+from functools import reduce
+
 import d3rlpy
 import gymnasium as gym
 import numpy as np
@@ -12,11 +14,12 @@ from gymnasium.wrappers import (
     TransformAction,
     TransformObservation,
 )
+from minigrid.wrappers import MoveActionWrapper
 from stable_baselines3 import DQN, PPO
 
 from teduo_gym import TeduoError, evaluate
 from teduo_gym.baselines.adapters import D3RLPyPolicy, SB3Policy, adapt
-from teduo_gym.wrappers import AbstractObservation, FullObservation
+from teduo_gym.wrappers import AbstractObservation, FullObservation, RecordTransitions
 
 SMALL = "MiniGrid-Empty-Random-5x5-v0"
 
@@ -99,3 +102,33 @@ def test_errors_name_the_fix():
         evaluate(adapt(model), SMALL, episodes=1)
     with pytest.raises(TeduoError, match="no weights yet"):
         evaluate(adapt(d3rlpy.algos.DQNConfig().create()), SMALL, episodes=1)
+
+
+def test_absolute_moves_are_played_as_turns_and_a_step():
+    def wrap(env):
+        return MoveActionWrapper(FlattenObservation(FrameStackObservation(pose(env), 2)))
+
+    plain, own = (FullObservation(gym.make("BabyAI-PickupLoc-v0", max_steps=500)) for _ in range(2))
+    own, moves, shown = wrap(own), [3, 1, 2, 2, 4, 0, 7, 1, 5, 3], []
+    model = DQN("MlpPolicy", own, buffer_size=1)
+    model.predict = lambda obs, *_: shown.append(obs) or (moves[len(shown) - 1], None)
+    policy, obs, wanted = SB3Policy(model, wrap), plain.reset(seed=1)[0], [own.reset(seed=1)[0]]
+    wanted += [own.step(move)[0] for move in moves[:-1]]
+    while len(shown) < len(moves):
+        obs = plain.step(policy.predict(obs))[0]
+    assert np.array_equal(shown, wanted)
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_absolute_moves_are_recorded_as_minigrids_own_actions(place):
+    stack = [FullObservation, RecordTransitions]
+    stack.insert(place, MoveActionWrapper)
+    env = reduce(lambda inner, wrapper: wrapper(inner), stack, gym.make("MiniGrid-DoorKey-6x6-v0"))
+    plain = RecordTransitions(FullObservation(gym.make("MiniGrid-DoorKey-6x6-v0")))
+    env.reset(seed=0), plain.reset(seed=0)
+    for move in np.random.default_rng(0).integers(8, size=100):
+        env.step(move)
+    recorded = env.get_wrapper_attr("transitions")
+    for action in recorded.actions:
+        plain.step(action)
+    assert len(recorded) > 100 and plain.transitions.digest() == recorded.digest()

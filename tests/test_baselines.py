@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -31,8 +32,11 @@ from teduo_gym.baselines.senses import MAX_THINGS, PARTS, Senses, Watch
 from teduo_gym.core import cells
 from teduo_gym.core.state import State
 from teduo_gym.datasets import collect
+from teduo_gym.evaluation.report import Report
 from teduo_gym.language.progress import Progress
+from teduo_gym.models.sentences import ENCODER
 
+STORED = Path(__file__).parent / "stored" / "v1-baseline"
 GOALS = ["go to a ball", "go to a box", "go to a key"]
 EASY = "BaselineTests/GoToOne-v0"
 """A room with three objects, of which the goal names one, so that a learner must read the goal."""
@@ -85,6 +89,20 @@ def test_raw_baselines_follow_the_goals_words(trained, name):
     policy = trained(name)
     misled = success(lambda obs, goal: policy.predict(obs, GOALS[GOALS.index(goal) - 1]))
     assert success(policy) >= misled + 0.15
+
+
+def test_a_raw_baseline_follows_words_that_no_training_goal_held(trained):
+    policy, reworded = trained("il-bot"), ["walk to a sphere", "walk to a container", "walk to the keys"]
+    told, misled = (
+        success(lambda obs, goal, slip=slip: policy.predict(obs, reworded[GOALS.index(goal) - slip]))
+        for slip in (0, 1)
+    )
+    assert told >= misled + 0.15
+
+
+def test_a_baseline_of_format_1_plays_as_it_did():
+    now = evaluate(STORED, "BabyAI-GoToLocal-v0", episodes=4, max_steps=12).records
+    assert [r.actions for r in now] == [r.actions for r in Report.load(STORED / "episodes.json").records]
 
 
 class TestLearned(PolicyContract):
@@ -168,15 +186,16 @@ def test_a_crowd_never_hides_the_target(reader):
     assert int(row[PARTS[0]]) & cells.TARGET
 
 
-def test_a_row_is_encoded_alike_whatever_shares_its_batch():
-    senses, encoder = Senses(abstracted=False), GoalEncoder(Sizes())
+@pytest.mark.parametrize("name", [None, ENCODER])
+def test_a_row_is_encoded_alike_whatever_shares_its_batch(name):
+    senses, encoder = Senses(abstracted=False, encoder=name), GoalEncoder(Sizes(encoder=name))
     scenes = [("go", ">.."), ("go to the far red ball", ">okx"), ("", ">o")]
     rows = torch.tensor(np.stack([Watch(senses, text, None, True).see(world(at)) for text, at in scenes]))
     torch.testing.assert_close(encoder(rows), torch.cat([encoder(row[None]) for row in rows]))
 
 
 def test_explanations_say_what_is_not_understood(trained):
-    assert "never met: crimson, orb" in trained("gcbc").explain("go to a crimson orb")
+    assert "never met: crimson, orb" in teduo_gym.load(STORED).explain("go to a crimson orb")
     assert "no table" in trained("gcrl").explain("open a door")
 
 

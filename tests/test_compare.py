@@ -20,6 +20,7 @@ from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.comparison.page import page
 from teduo_gym.comparison.study import Study
 from teduo_gym.core import files
+from teduo_gym.evaluation.intervals import across_seeds
 from teduo_gym.evaluation.report import Report
 
 QUICK_ROWS = tuple(name for name, method in METHODS.items() if not method.slow)
@@ -84,12 +85,12 @@ def test_every_policy_plays_the_same_episodes(compared):
     episodes = {
         tuple((r.seed, r.layout, r.goal) for r in played(compared, name).records) for name in QUICK_ROWS
     }
-    assert [len(each) for each in episodes] == [8]
+    assert [len(each) for each in episodes] == [12]
 
 
 def test_the_csv_holds_the_scores_and_the_costs(compared):
     rows = rows_in(compared)
-    assert [row["policy"] for row in rows] == [name for name in QUICK_ROWS for _ in range(4)]
+    assert [row["policy"] for row in rows] == [name for name in QUICK_ROWS for _ in range(6)]
     for row in rows:
         score = played(compared, row["policy"]).score(row["layouts"], row["goals"])
         assert int(row["episodes"]) == score.episodes
@@ -105,7 +106,7 @@ def test_a_trained_baseline_was_searched_for_and_loads_like_any_agent(compared, 
     folder = compared / "policies" / "gcbc" / "seed-0"
     training = files.read_json(folder / "made.json", "baseline")["training"]
     assert [look["settings"] for look in training["looks"][3:]] == [training["chosen"]] * 2
-    again = teduo_gym.evaluate(folder, episodes=2, max_steps=6)
+    again = teduo_gym.evaluate(folder, episodes=2, max_steps=6, goals=["train", "test-plain", "test"])
     assert again.records == played(compared, "gcbc").records
 
 
@@ -148,8 +149,8 @@ def test_seeds_train_again_and_give_intervals_across_seeds(compared, options):
     students = (options.run / "agent", root / "policies/teduo/seed-1/run/agent")
     assert len({(folder / "student.safetensors").read_bytes() for folder in students}) == 2
     row = next(row for row in rows_in(root) if row["policy"] == "il-bot")
-    means = [played(root, "il-bot", seed).score("train", "train").invalid.mean for seed in (0, 1)]
-    expected = tables.across_seeds(means, 1.0)
+    each = [played(root, "il-bot", seed).score("train", "train").invalid for seed in (0, 1)]
+    expected = across_seeds(each, (0, 1))
     assert [float(row[f"invalid{end}"]) for end in ("", "_low", "_high")] == pytest.approx(expected, abs=1e-6)
 
 
@@ -168,13 +169,25 @@ def test_adds_a_users_own_policies(options, own_module):
     assert [sees[name] for name in own] == ["not stated", "its feet", "not stated"]
 
 
+def test_abstraction_and_wording_are_told_apart(compared):
+    records = played(compared, "random").records
+
+    def entry(name, *succeeds_on):
+        won = [replace(record, success=record.goals in succeeds_on) for record in records]
+        return Entry(name, "", "", "", [Outcome(Report(won), {}, 1.0)])
+
+    rows = tables.effects([entry("gcbc", "test-plain"), entry("gcbc-abstract", "test-plain", "test")])
+    assert list(rows[-1].values()) == ["gcbc", "test", "test", "+0", "-100", "+0"]
+    assert "wording, raw" in (compared / "results.md").read_text()
+
+
 def test_users_text_stays_text(compared, options):
     name = "=<script>a_b</script>|$\\input{x}$"
     entries = [Entry(name, name, name, name, [Outcome(played(compared, "random"), {}, 1.0)])]
     study = Study.of(options)
     assert "script" not in {tag for tag, _ in Tags(page(study, entries)).found}
     assert next(csv.DictReader(tables.as_csv(entries).splitlines()))["policy"] == "'" + name
-    assert r"=\<script\>a_b\</script\>\|$\\input{x}$" in tables.as_markdown(study, entries)
+    assert r"=\<script\>a_b\</script\>\|\$\\input{x}\$" in tables.as_markdown(study, entries)
     assert r"a\_b\textless{}/script\textgreater{}\textbar{}\$\textbackslash{}input\{x\}\$" in tables.as_latex(
         study, entries
     )

@@ -1,14 +1,21 @@
+import pickle
 from collections import Counter
 
 import gymnasium as gym
+import minari
 import pytest
+from gymnasium.envs.registration import EnvSpec
+from minigrid.envs import EmptyEnv
+from minigrid.envs.babyai import GoToLocal
+from minigrid.wrappers import MoveActionWrapper, StochasticActionWrapper
 
-from teduo_gym import GoalError
+from teduo_gym import GoalError, TeduoError, register_env
 from teduo_gym.envs import tasks
 from teduo_gym.envs.assign import LAYOUTS
 from teduo_gym.envs.bot import Bot
-from teduo_gym.envs.registry import find_spec, training_goals
+from teduo_gym.envs.registry import find_spec, make_env, training_goals
 from teduo_gym.envs.synth import SYNONYMS, synth_goals
+from teduo_gym.wrappers import FullObservation
 
 
 def meaning(task):
@@ -78,3 +85,57 @@ def test_a_goal_that_cannot_be_checked_is_refused(goal, cause):
 
 def test_an_env_without_a_goal_list_is_trained_on_its_missions():
     assert training_goals(find_spec("MiniGrid-FourRooms-v0"), samples=5) == ["reach the goal"]
+
+
+def test_a_tile_outside_the_grid_is_named():
+    with pytest.raises(GoalError, match=r"\(99, 99\) is outside the 22×22 grid"):
+        gym.make("Teduo/Synth-v0").reset(options={"goal": "go to the tile (99, 99)"})
+
+
+register_env("EnvTests/Own-v0", GoToLocal, train_goals=["go to a box"], state_names={"box": ("shut", "ajar")})
+OURS = ["Teduo/Synth-v0", "Teduo/SkillsA-v0", "Teduo/PickupObject-v0", "EnvTests/Own-v0"]
+
+
+def first(env):
+    obs, info = env.reset(seed=3)
+    return obs["grid"].tolist(), obs["position"].tolist(), info["goal"]
+
+
+@pytest.mark.parametrize("env_id", OURS)
+def test_an_env_comes_back_from_json_and_from_a_pickle(env_id):
+    env = gym.make(env_id, max_steps=7)
+    again = gym.make(EnvSpec.from_json(env.spec.to_json()))
+    assert first(again) == first(env) == first(pickle.loads(pickle.dumps(env)))
+    assert again.unwrapped.max_steps == 7
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # Minari asks for an author and more
+def test_minari_recovers_our_env(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    env = minari.DataCollector(gym.make("Teduo/Synth-v0", max_steps=1))
+    start = first(env)
+    env.step(0)
+    assert first(env.create_dataset("mine/synth-v0").recover_environment()) == start
+
+
+@pytest.mark.parametrize("env_id", OURS)
+def test_frames_can_be_collected(env_id):
+    env = gym.make(env_id, render_mode="rgb_array_list")
+    env.reset(seed=0), env.step(0)
+    assert [frame.shape[2] for frame in env.render()] == [3, 3]
+
+
+def test_state_names_reach_the_level():
+    assert make_env(find_spec("EnvTests/Own-v0")).unwrapped.state_names == {"box": ("shut", "ajar")}
+    with pytest.raises(TeduoError, match="no kind of object"):
+        register_env("EnvTests/Bad-v0", GoToLocal, state_names={"teapot": ("cold", "hot")})
+
+
+def test_a_ready_wrapped_env_keeps_its_wrappers_unless_they_change_the_actions():
+    gym.register("EnvTests/Stuck-v0", lambda: FullObservation(StochasticActionWrapper(EmptyEnv(), 0, 6)))
+    env = make_env(find_spec("EnvTests/Stuck-v0"))
+    env.reset(seed=0)
+    assert env.step(2)[0]["position"].tolist() == [1, 1]
+    gym.register("EnvTests/Moves-v0", lambda: MoveActionWrapper(EmptyEnv()))
+    with pytest.raises(TeduoError, match="MoveActionWrapper"):
+        make_env(find_spec("EnvTests/Moves-v0"))

@@ -1,7 +1,22 @@
+import json
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
 import pytest
+from markdown_it import MarkdownIt
+from minigrid.envs.babyai import GoToLocal
+from minigrid.envs.babyai.core import verifier
 
 import teduo_gym
 from teduo_gym import GoalError, evaluate
+from teduo_gym.core import cells
+from teduo_gym.core.state import State
+from teduo_gym.envs.synth import synth_goals
+from teduo_gym.evaluation import intervals
 from teduo_gym.evaluation.report import Report
 
 
@@ -81,3 +96,96 @@ def test_a_refusal_in_act_leaves_the_other_episodes_as_they_were():
     )
     assert {record.kind for record in picky.records if record.refusal} == {"put"}
     assert [r for r in picky.records if not r.refusal] == [r for r in easy.records if r.kind != "put"]
+
+
+def spin(obs, goal):
+    return 0
+
+
+def test_an_episode_ends_at_the_envs_own_limit_for_its_mission():
+    assert evaluate(spin, "BabyAI-PickupLoc-v0", episodes=2).score().length.mean == 64
+    assert evaluate(spin, episodes=1, layouts="test", goals="train").records[0].length == 500
+    goals = {
+        "pick up a ball": 1,
+        "put a ball next to a box": 2,
+        "pick up a key, then put a ball next to a box": 3,
+    }
+    teduo_gym.register_env("HarnessTests/Limits-v0", GoToLocal, train_goals=list(goals))
+    records = evaluate(spin, "HarnessTests/Limits-v0", episodes=3, layouts="test").records
+    assert {record.goal: len(record.actions) / 64 for record in records} == goals
+
+
+def test_a_time_limit_counts_as_the_envs_own_and_max_steps_replaces_it():
+    gym.register("HarnessTests/Short-v0", "minigrid.envs:EmptyEnv", max_episode_steps=9)
+    for max_steps, steps in ((None, 9), (20, 20)):
+        (record,) = evaluate(spin, "HarnessTests/Short-v0", episodes=1, max_steps=max_steps).records
+        assert record.length == len(record.actions) == steps
+
+
+def test_the_return_is_the_envs_own():
+    report = evaluate("bot", "BabyAI-GoToLocal-v0", episodes=8)
+    score = report.score()
+    assert score.returns.mean == pytest.approx(1 - 0.9 * score.length.mean / 64)
+    assert report.rows()[0]["returns"] == score.returns.mean
+    assert evaluate(spin, "Teduo/PickupObject-v0", episodes=2).score().returns.mean == pytest.approx(-5)
+
+
+def test_refusals_are_counted_apart_from_failures():
+    base = evaluate(spin, "BabyAI-PickupLoc-v0", episodes=1, max_steps=1).records[0]
+    shown = Report([replace(base, success=True), replace(base, refusal="no"), base, base]).score().columns()
+    assert (shown["success"][:5], shown["failed"], shown["refused"]) == ("25.0%", "50.0%", "25.0%")
+
+
+def test_records_of_format_1_have_no_return():
+    report = Report.load(Path(__file__).parent / "stored/v1/episodes/bot.json")
+    assert (report.success, report.score().returns, report.score().columns()["return"]) == (1, None, "-")
+    assert json.loads(json.dumps(report.rows(), allow_nan=False))[0]["returns_interval"] == [None, None]
+
+
+def test_plain_goals_are_the_reworded_ones_in_the_same_episodes():
+    plain, reworded = (
+        evaluate("bot", layouts="test", goals=goals, episodes=5).records for goals in ("test-plain", "test")
+    )
+    meanings = {task.text: task.meaning for task in synth_goals()["test"]}
+    assert [(r.goal, r.actions) for r in plain] == [(meanings[r.goal], r.actions) for r in reworded]
+
+
+@pytest.mark.parametrize("level", ["BabyAI-PickupLoc-v0", "BabyAI-MiniBossLevel-v0", "Teduo/Synth-v0"])
+def test_the_bot_says_done_where_babyai_wants_it(level, monkeypatch):
+    monkeypatch.setattr(verifier, "use_done_actions", True)
+    report = evaluate("bot", level, layouts="test", episodes=15)
+    assert report.success >= 0.9
+    assert all(record.actions.endswith("6") for record in report.records if record.success)
+
+
+def test_done_is_judged_on_go_to_door():
+    def walker(obs, goal):
+        state = State.from_observation(obs)
+        ((x, y),) = np.argwhere(state.grid == cells.cell_of("door", goal.split()[-2], "closed"))
+        ahead, right = state.offset(x, y)
+        if abs(ahead) + abs(right) == 1:
+            return cells.DONE
+        return 2 if ahead > 0 and state.front == cells.EMPTY else 1
+
+    assert evaluate(walker, "MiniGrid-GoToDoor-6x6-v0", episodes=10).success == 1
+    assert evaluate(spin, "MiniGrid-GoToDoor-6x6-v0", episodes=3).success == 0
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.15])
+def test_intervals_cover_both_episodes_and_seeds(spread):
+    """Two seeds play the same 20 episodes, some of which are harder than others."""
+    rng, covered, share = np.random.default_rng(0), 0, cache(intervals.share)
+    for _ in range(300):
+        hardness, skills = rng.random(20), 0.8 + rng.uniform(-spread, spread, 2)
+        _, low, high = intervals.across_seeds([share(int((hardness < s).sum()), 20) for s in skills], (0, 1))
+        covered += low <= 0.8 <= high
+    assert covered >= 0.93 * 300
+
+
+@pytest.mark.parametrize("kind", ["<img src=x>\n# [a](b) | \x1b[2J*c*", "goals"])
+def test_a_kind_of_goal_stays_text(kind):
+    record = replace(evaluate(spin, "BabyAI-PickupLoc-v0", episodes=1, max_steps=1).records[0], kind=kind)
+    printed = str(Report([record]))
+    html = MarkdownIt().enable("table").render(printed)
+    assert set(re.findall(r"<(\w+)", html)) == {"table", "thead", "tbody", "tr", "th", "td", "p"}
+    assert html.count("<td>own</td>") == 2 and "\x1b" not in printed

@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -18,21 +18,27 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-from teduo_gym.core.cells import ACTIONS
+from teduo_gym.core.cells import ACTIONS, DONE
 from teduo_gym.core.errors import ConfigError, ObservationError
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
 from teduo_gym.wrappers.full import observation_space
+from teduo_gym.wrappers.moves import turns
 
 Wrap = Callable[[gym.Env], gym.Env]
 _full_space = cache(observation_space)  # every episode has a feed of its own
+
+
+class _Reached(Exception):
+    """Stops a step at the feed, with the action that has come through the wrappers."""
 
 
 class _Feed(gym.Env):
     """Looks like a `FullObservation` env, but shows whatever state it was last handed."""
 
     def __init__(self, goal: str, state: State) -> None:
-        self.goal, self.state = goal, state
+        self.goal, self.state, self.agent_dir = goal, state, state.heading
+        self.has_moved = False  # whether `state` is the outcome of a step that the wrappers have not seen
         self.width, self.height = state.grid.shape
         self.observation_space = _full_space(self.width, self.height)
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
@@ -41,6 +47,9 @@ class _Feed(gym.Env):
         return self.state.observation(self.goal), {"goal": self.goal}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        if not self.has_moved:
+            raise _Reached(action)
+        self.has_moved = False
         obs, info = self.reset()
         return obs, 0.0, False, False, info
 
@@ -51,6 +60,7 @@ class _Memory:
     wrapped: gym.Env
     action: int | None = None  # the last one
     recurrent: Any = None
+    queue: list[int] = field(default_factory=list)  # MiniGrid's actions that it still stands for
 
 
 class _Adapter(Policy):
@@ -66,8 +76,13 @@ class _Adapter(Policy):
         return [self._act(episode, episode.memory) for episode in episodes]
 
     def _act(self, episode: Episode, memory: _Memory) -> int:
-        memory.feed.state = episode.state
-        obs = (memory.wrapped.reset() if memory.action is None else memory.wrapped.step(memory.action))[0]
+        if not memory.queue:
+            self._choose(episode, memory)
+            memory.queue = _played(memory, episode.state.heading)
+        return memory.queue.pop(0)
+
+    def _choose(self, episode: Episode, memory: _Memory) -> None:
+        obs = _observed(memory, episode.state)
         if (given := _sizes(memory.wrapped.observation_space)) != (expected := self._input_sizes()):
             raise ObservationError(
                 f"The model takes arrays of {expected} numbers, but would get {given}. "
@@ -78,7 +93,6 @@ class _Adapter(Policy):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(int(episode.rng.integers(2**63)))
             memory.action = int(np.ravel(self._predict(obs, memory))[0])
-        return _unwrapped_action(memory.wrapped, memory.action)
 
     @abstractmethod
     def _input_sizes(self) -> list[int]: ...
@@ -126,10 +140,28 @@ def adapt(model: Any) -> Any:
     return model
 
 
-def _unwrapped_action(env: gym.Env, action: int) -> int:
-    while isinstance(env, gym.Wrapper):
-        action, env = env.action(action) if isinstance(env, gym.ActionWrapper) else action, env.env
-    return int(action)
+def _observed(memory: _Memory, state: State) -> Any:
+    """`state` through the wrappers, as the outcome of the model's last action."""
+    memory.feed.state, memory.feed.has_moved = state, memory.action is not None
+    if memory.action is None:
+        return memory.wrapped.reset()[0]
+    try:
+        return memory.wrapped.step(memory.action)[0]
+    except _Reached:
+        raise ConfigError(
+            "A wrapper in `wrap` takes several steps for one action, which an adapter cannot follow. "
+            "Score the model as a function (obs, goal) -> action that repeats its actions itself."
+        ) from None
+
+
+def _played(memory: _Memory, heading: int) -> list[int]:
+    """MiniGrid's actions for the model's. `MoveActionWrapper` sets the heading, which here takes turns."""
+    memory.feed.agent_dir = heading
+    try:
+        memory.wrapped.step(memory.action)
+    except _Reached as reached:
+        return [*turns(heading, memory.feed.agent_dir), int(reached.args[0])]
+    return [DONE]  # a wrapper kept the action from the env, so nothing is to happen
 
 
 def _sizes(space: Any) -> list[int]:

@@ -1,7 +1,7 @@
 """Conservative Q-learning (Kumar et al., 2020) on step 1's labelled data, on d3rlpy. The paper lacks it."""
 
 from teduo_gym.baselines.lessons import Material
-from teduo_gym.baselines.offline import GoalEncoderFactory, OfflineLearner, d3rlpy
+from teduo_gym.baselines.offline import OfflineLearner, d3rlpy
 
 
 class CQL(OfflineLearner):
@@ -28,7 +28,6 @@ class CQL(OfflineLearner):
         config = d3rlpy.algos.DiscreteCQLConfig(
             batch_size=batch_size,
             learning_rate=learning_rate,
-            encoder_factory=GoalEncoderFactory(),
             optim_factory=d3rlpy.optimizers.AdamFactory(clip_grad_norm=1.0),
             gamma=discount,
             alpha=conservatism,

@@ -1,7 +1,7 @@
 """Goal-conditioned behavioural cloning of step 1's labelled data (the paper's Table 2), on d3rlpy."""
 
 from teduo_gym.baselines.lessons import Material
-from teduo_gym.baselines.offline import GoalEncoderFactory, OfflineLearner, d3rlpy
+from teduo_gym.baselines.offline import OfflineLearner, d3rlpy
 
 
 class GCBC(OfflineLearner):
@@ -23,7 +23,6 @@ class GCBC(OfflineLearner):
         config = d3rlpy.algos.DiscreteBCConfig(
             batch_size=batch_size,
             learning_rate=learning_rate,
-            encoder_factory=GoalEncoderFactory(),
             optim_factory=d3rlpy.optimizers.AdamFactory(clip_grad_norm=1.0),
             beta=0.0,  # the default, 0.5, is a penalty that keeps the policy close to uniform
         )

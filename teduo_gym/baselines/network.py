@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import one_hot, relu
+from torch.nn.utils.rnn import pad_sequence
 
 from teduo_gym.baselines.senses import MAX_THINGS, PARTS, VOCABULARY, WINDOW
 from teduo_gym.core import cells
+from teduo_gym.models import sentences
 
 CELL_FIELDS = (*(largest + 1 for largest in cells.LARGEST), 4)  # kind, colour, state, marks
 REACH = 7  # offsets are told apart exactly up to here, which spans a BabyAI room
@@ -21,6 +23,20 @@ class Sizes:
     instruction: int = 64
     features: int = 128
     memory: int = 0  # the LSTM's; 0 for none
+    encoder: str | None = None  # the pretrained model that reads the words; None learns a table of them
+
+
+class PretrainedEmbedding(nn.Module):
+    """Tokens [n, length], counted from 1 -> [n, length, size], by a linear map of a frozen encoder's states."""
+
+    def __init__(self, encoder: str, size: int) -> None:
+        super().__init__()
+        self.encoder, self.linear = encoder, nn.Linear(sentences.width(encoder), size)
+
+    def forward(self, words: Tensor) -> Tensor:
+        said = (tuple(token - 1 for token in row if token) for row in words.tolist())
+        states = [sentences.token_states(self.encoder, tokens or (0,)) for tokens in said]
+        return self.linear(pad_sequence(states, batch_first=True))
 
 
 class AttentionGRU(nn.Module):
@@ -30,9 +46,9 @@ class AttentionGRU(nn.Module):
     one step at a time. Ours has learned queries, so that all steps go through the CNN at once.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, encoder: str | None) -> None:
         super().__init__()
-        self.embedding = nn.Embedding(VOCABULARY, size)
+        self.embedding = PretrainedEmbedding(encoder, size) if encoder else nn.Embedding(VOCABULARY, size)
         self.gru = nn.GRU(size, size, batch_first=True)
         self.queries = nn.Linear(size, HEADS)
         self.merge = nn.Sequential(nn.Linear(HEADS * size, size), nn.LayerNorm(size))
@@ -83,7 +99,7 @@ class GoalEncoder(nn.Module):
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         near, far, said, cell = sizes.channels, 2 * sizes.channels, sizes.instruction, sum(CELL_FIELDS)
-        self.instruction = AttentionGRU(said)
+        self.instruction = AttentionGRU(said, sizes.encoder)
         self.agent = nn.Linear(cell + 2 * POSITIONS + 4, said)
         self.context = nn.Sequential(nn.Linear(2 * said, said), nn.LayerNorm(said))
         self.tiles, self.things = nn.Linear(cell, near), nn.Linear(cell + OFFSET_FEATURES + POINTERS, far)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from teduo_gym.core.errors import ConfigError, StorageError
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State, check_goal
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.models.sentences import ENCODER
 
 WARMING, HOTTEST = 0.4, 1.5  # as for TEDUO's model
 WARMUP_UPDATES = 20
@@ -39,7 +40,8 @@ class NeuralPolicy(Policy):
 
     def __init__(self, sizes: Sizes, reader: GoalReader | None = None) -> None:
         super().__init__()
-        self.reader, self.senses, self.actor = reader, Senses(abstracted=reader is not None), Actor(sizes)
+        self.reader, self.actor = reader, Actor(sizes)
+        self.senses = Senses(abstracted=reader is not None, encoder=sizes.encoder)
 
     def watch(self, goal: str, state: State, learning: bool = False) -> Watch:
         return Watch(self.senses, goal, self.reader.read(goal, state) if self.reader else None, learning)
@@ -61,6 +63,8 @@ class NeuralPolicy(Policy):
     def explain(self, goal: str) -> str:
         if self.reader:
             return self.reader.explain(goal)
+        if self.senses.encoder:
+            return f"{self.senses.encoder} encodes {check_goal(goal).strip()!r}, and a GRU reads its tokens."
         unknown = [word for word in split_words(check_goal(goal)) if word not in self.senses.vocabulary]
         passed = f" It passes over the words that it never met: {', '.join(unknown)}." if unknown else ""
         return f"A GRU reads {goal.strip()!r} word by word.{passed}"
@@ -97,12 +101,17 @@ def _choose(episode: Episode, scores: np.ndarray) -> int:
 
 
 class Learner(ABC):
-    """Trains `policy` in place, one update at a time, so that the caller decides when to look and stop."""
+    """Trains `policy` in place, one update at a time, so that the caller decides when to look and stop.
+
+    Without a `reader` it reads the goal through a pretrained sentence encoder, which knows words that no
+    training goal holds.
+    """
 
     optimizer: torch.optim.Optimizer
 
     def __init__(self, sizes: Sizes, reader: GoalReader | None, learning_rate: float, seed: int) -> None:
         torch.manual_seed(seed)
+        sizes = sizes if reader else replace(sizes, encoder=sizes.encoder or ENCODER)
         self.policy, self.rng = NeuralPolicy(sizes, reader), np.random.default_rng(seed)
         self.learning_rate, self.updates = learning_rate, 0
 

@@ -1,6 +1,6 @@
 """Training a d3rlpy algorithm on step 1's labelled data, with our goal-aware encoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,10 @@ SIZES = Sizes()
 
 @dataclass
 class GoalEncoderFactory(d3rlpy.models.EncoderFactory):  # type: ignore[name-defined]
+    sizes: Sizes = SIZES
+
     def create(self, observation_shape: Any) -> GoalEncoder:
-        return GoalEncoder(SIZES)
+        return GoalEncoder(self.sizes)
 
     @staticmethod
     def get_type() -> str:
@@ -36,7 +38,7 @@ class OfflineLearner(Learner):
 
     def __init__(self, config: Any, material: Material, abstracted: bool, horizon: int, seed: int) -> None:
         super().__init__(SIZES, material.reader if abstracted else None, config.learning_rate, seed)
-        self.algorithm = config.create()
+        self.algorithm = replace(config, encoder_factory=GoalEncoderFactory(self.policy.actor.sizes)).create()
         self.algorithm.create_impl((ROW_SIZE,), len(ACTIONS))
         self.optimizer = self.algorithm.impl.modules.optim.optim
         self._replay = Replay(material.hindsight(horizon), self.policy.senses, self.rng)

@@ -19,6 +19,7 @@ from teduo_gym.core import cells
 from teduo_gym.core.state import OUTSIDE, State
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.progress import Progress
+from teduo_gym.models import sentences
 
 Row = NDArray[np.float32]  # whole numbers, in the type that d3rlpy and SB3 pass on unchanged
 
@@ -45,9 +46,12 @@ class Senses:
 
     abstracted: bool
     vocabulary: list[str] = field(default_factory=list)
+    encoder: str | None = None  # a pretrained model, whose tokens take the place of the vocabulary
 
     def tokens(self, text: str, learning: bool) -> list[int]:
-        """Words count from 1. While `learning`, new words are added; afterwards they are passed over."""
+        """They count from 1. New words join a vocabulary while `learning`; afterwards they are passed over."""
+        if self.encoder:
+            return [token + 1 for token in sentences.tokenize(self.encoder, text, MAX_WORDS)]
         words = split_words(text)
         if learning:
             new = [word for word in dict.fromkeys(words) if word not in self.vocabulary]

@@ -19,6 +19,7 @@ from teduo_gym.comparison.methods import METHODS
 from teduo_gym.comparison.study import Study
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
+from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.harness import evaluate
 from teduo_gym.evaluation.players import as_player
 from teduo_gym.evaluation.report import Report
@@ -162,6 +163,7 @@ def _score(study: Study, policy: Any, slow: bool) -> tuple[Report, float]:
         study.env,
         episodes=study.episodes(slow),
         layouts=study.layouts,
+        goals=list(split_of(make_env(find_spec(study.env))).wordings),
         max_steps=study.options.max_steps,
     )
     return report, time.perf_counter() - start

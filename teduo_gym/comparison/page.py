@@ -49,9 +49,10 @@ def page(study: Study, entries: Sequence[Entry]) -> str:
 <h2>Success</h2>
 <p>Blue is this run's own. Amber had what the others lacked: the reward, or the simulator.</p>
 {_image(plots.success_bars(entries), "svg+xml", "Success of each policy, with its interval")}
+{_effects(entries)}
 <h2>Success by kind of goal (%)</h2>
 {_image(plots.kinds_grid(entries), "svg+xml", "Success of each policy on each kind of goal")}
-{_folded("Episode length and invalid actions", tables.details(entries))}
+{_folded("Refusals, return, episode length and invalid actions", tables.details(entries))}
 {_folded("The searches on validation episodes", _searches(entries))}
 <h2>Replays</h2>
 <p>Each policy's first success and first failure on {escape(cell[0])} layouts with {escape(cell[1])} goals,
@@ -59,6 +60,11 @@ up to step {MAX_FRAMES}.</p>
 <div class="cards">{"".join(_card(env, entry, cell) for entry in entries)}</div>
 </html>
 """
+
+
+def _effects(entries: Sequence[Entry]) -> str:
+    rows = tables.effects(entries)
+    return f"<h2>Abstraction and wording</h2><p>{escape(tables.EFFECTS)}</p>{_table(rows)}" if rows else ""
 
 
 def _searches(entries: Sequence[Entry]) -> tables.Table:

@@ -3,20 +3,27 @@
 import csv
 import io
 import math
-import re
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
 from teduo_gym.comparison.entries import Entry
 from teduo_gym.comparison.study import Study
-from teduo_gym.evaluation.report import Estimate, Z, markdown
+from teduo_gym.envs.assign import PLAIN
+from teduo_gym.evaluation.intervals import Estimate, across_seeds
+from teduo_gym.evaluation.report import MEASURES, as_text, markdown
 
 Cell = tuple[str, str]  # layouts, goals
 Table = list[dict[str, str]]
 
-MEASURES = {"success": 1.0, "length": math.inf, "invalid": 1.0}  # each with its largest value
-_STUDENT_T = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)  # 97.5%, by degrees of freedom
+DETAILS = (
+    "A refused episode is one whose goal the policy declined. The return is the env's own. "
+    "A failure's length is the step limit, and an invalid action changes nothing."
+)
+EFFECTS = (
+    "Abstraction and wording apart, in points of success on the same episodes. The abstraction's effect is "
+    "measured on goals in plain words. The wording's is the change when those goals are reworded."
+)
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -32,21 +39,9 @@ _LATEX = {
 
 
 def estimate(entry: Entry, measure: str, cell: Cell, kind: str | None = None) -> Estimate:
-    """The interval is across training seeds if there are several, and across episodes otherwise."""
-    each: list[Estimate] = [getattr(outcome.report.score(*cell, kind), measure) for outcome in entry.outcomes]
-    return each[0] if len(each) == 1 else across_seeds([one.mean for one in each], MEASURES[measure])
-
-
-def across_seeds(means: Sequence[float], most: float) -> Estimate:
-    """Student's 95% interval.
-
-    >>> f"{across_seeds([0.5, 0.6, 0.7], 1.0):.2f}"
-    '0.60 (0.35 to 0.85)'
-    """
-    freedom, mean = len(means) - 1, statistics.fmean(means)
-    quantile = _STUDENT_T[freedom - 1] if freedom <= len(_STUDENT_T) else Z + 2.7 / freedom
-    half = quantile * statistics.stdev(means) / math.sqrt(len(means))
-    return Estimate(mean, max(mean - half, 0.0), min(mean + half, most))
+    """The interval covers the episodes and, if there are several, the training seeds."""
+    each = [getattr(outcome.report.score(*cell, kind), measure) for outcome in entry.outcomes]
+    return across_seeds(each, MEASURES[measure]) if all(each) else Estimate(math.nan, math.nan, math.nan)
 
 
 def cells_of(entries: Sequence[Entry]) -> list[Cell]:
@@ -96,13 +91,15 @@ def summary(entries: Sequence[Entry]) -> Table:
 
 
 def details(entries: Sequence[Entry]) -> Table:
-    """The paper's three measures, for each policy in each cell."""
+    """The paper's three measures, refusals and the return, for each policy in each cell."""
     return [
         {
             "policy": entry.name,
             "layouts": cell[0],
             "goals": cell[1],
             "success %": _percent(estimate(entry, "success", cell)),
+            "refused %": f"{100 * estimate(entry, 'refused', cell).mean:.0f}",
+            "return": _return(estimate(entry, "returns", cell)),
             "length": f"{estimate(entry, 'length', cell):.0f}",
             "invalid %": _percent(estimate(entry, "invalid", cell)),
         }
@@ -111,11 +108,36 @@ def details(entries: Sequence[Entry]) -> Table:
     ]
 
 
+def effects(entries: Sequence[Entry]) -> Table:
+    """For each method with a raw row and an abstracted one, what the abstraction and the wording each do."""
+    named, rows = {entry.name: entry for entry in entries}, []
+    pairs = [(raw, named[twin]) for raw in entries if (twin := f"{raw.name}-abstract") in named]
+    for layouts, plain in (cell for cell in cells_of(entries) if cell[1].endswith(PLAIN)):
+        goals = plain.removesuffix(PLAIN)
+        for pair in pairs:
+            (raw, raw_reworded), (abstracted, abstracted_reworded) = (
+                [100 * estimate(entry, "success", (layouts, told)).mean for told in (plain, goals)]
+                for entry in pair
+            )
+            rows.append(
+                {
+                    "policy": pair[0].name,
+                    "layouts": layouts,
+                    "goals": goals,
+                    "abstraction": f"{abstracted - raw:+.0f}",
+                    "wording, raw": f"{raw_reworded - raw:+.0f}",
+                    "wording, abstracted": f"{abstracted_reworded - abstracted:+.0f}",
+                }
+            )
+    return rows
+
+
 def legend(study: Study, entries: Sequence[Entry]) -> str:
+    limit = study.options.max_steps
     sentences = [
         "Success in percent, for each pairing of layouts / goals, with 95% intervals across episodes"
-        + (" or, for a row with several seeds, across those." if study.options.seeds > 1 else "."),
-        f"All policies play the same episodes, of at most {study.options.max_steps} steps.",
+        + (" and, for a row with several, across seeds." if study.options.seeds > 1 else "."),
+        f"All policies play the same episodes, up to {f'{limit} steps' if limit else 'the step limit of the env'}.",
     ]
     if fewer := [entry.name for entry in entries if episodes_of(entry) < study.episodes()]:
         sentences.append(
@@ -145,13 +167,14 @@ def as_csv(entries: Sequence[Entry]) -> str:
 
 
 def as_markdown(study: Study, entries: Sequence[Entry]) -> str:
-    shown = [
-        markdown([{column: _for_markdown(text) for column, text in row.items()} for row in table])
-        for table in (summary(entries), details(entries))
+    parts = [
+        f"# Comparison on {as_text(study.env)}",
+        as_text(legend(study, entries)),
+        markdown(summary(entries)),
     ]
-    measures = "A failure's length is the step limit, and an invalid action changes nothing."
-    title = f"# Comparison on {_for_markdown(study.env)}"
-    return "\n\n".join([title, legend(study, entries), shown[0], measures, shown[1]]) + "\n"
+    if gains := effects(entries):
+        parts += [EFFECTS, markdown(gains)]
+    return "\n\n".join([*parts, DETAILS, markdown(details(entries))]) + "\n"
 
 
 def as_latex(study: Study, entries: Sequence[Entry]) -> str:
@@ -178,15 +201,15 @@ def _percent(share: Estimate) -> str:
     return f"{Estimate(*(100 * value for value in share)):.0f}"
 
 
+def _return(returns: Estimate) -> str:
+    return "-" if math.isnan(returns.mean) else f"{returns:.2f}"
+
+
 def _for_spreadsheet(value: Any) -> Any:
     """A spreadsheet would run text that starts like a formula."""
     if isinstance(value, str):
-        return "'" + value if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-    return round(value, 6)
-
-
-def _for_markdown(text: str) -> str:
-    return re.sub(r"[\\`*<>\[\]&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+        return "'" + value if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return round(value, 6) if math.isfinite(value) else ""
 
 
 def _for_latex(text: str) -> str:

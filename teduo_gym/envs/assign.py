@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
@@ -21,6 +22,8 @@ LAYOUTS = {"train": range(1000), "test": range(100_000, 101_000), "validation": 
 """A layout is the seed that the level is built from."""
 OWN = "own"
 """As a set of goals: whatever mission the level itself gives."""
+PLAIN = "-plain"
+"""After the name of a set of reworded goals: the same goals, told in BabyAI's own words."""
 ATTEMPTS = 2000
 
 
@@ -31,6 +34,16 @@ class Split:
     layouts: Mapping[str, Sequence[int]] = field(default_factory=lambda: LAYOUTS)
     goals: Mapping[str, Sequence[Task]] = field(default_factory=dict)
     success: Callable[[Any, str], bool] | None = None  # (level, goal); None leaves the check to the level
+
+    @cached_property
+    def wordings(self) -> dict[str, Sequence[Task]]:
+        """`goals`, with each set that is reworded also in plain words, just before it."""
+        sets: dict[str, Sequence[Task]] = {}
+        for name, group in self.goals.items():
+            if not self.success and any(task.text != task.meaning for task in group):
+                sets[name + PLAIN] = [Task(task.meaning, task.meaning, task.kind) for task in group]
+            sets[name] = group
+        return sets
 
 
 class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
@@ -43,14 +56,15 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
 
     ignores_view = True  # so `FullObservation` may spare the level from drawing it
 
-    def __init__(self, env: gym.Env, split: Split, layouts: str = "train", goals: str | None = None) -> None:
-        gym.utils.RecordConstructorArgs.__init__(
-            self, split=split, layouts=layouts, goals=goals, _disable_deepcopy=True
-        )
+    def __init__(
+        self, env: gym.Env, split: Split | None = None, layouts: str = "train", goals: str | None = None
+    ) -> None:
+        # The split is no JSON, and is left out of the spec: the env's entry point brings it.
+        gym.utils.RecordConstructorArgs.__init__(self, layouts=layouts, goals=goals)
         gym.Wrapper.__init__(self, env)
-        self.split = split
+        self.split = split or Split()
         self._level: Any = env.unwrapped
-        self._defaults = {"layouts": layouts, "goals": goals or next(iter(split.goals), OWN)}
+        self._defaults = {"layouts": layouts, "goals": goals or next(iter(self.split.goals), OWN)}
         self._task: Task | None = None
         self._choices({})
 
@@ -67,6 +81,7 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
             level.np_random = rng
             self._task = goals[int(rng.integers(len(goals)))] if goals else None
             if self._assign(self._task) if self._task else self._draw_mission():
+                _fit_step_limit(level)
                 kind = self._task.kind if self._task else tasks.kind_of(getattr(level, "instrs", None))
                 return level.gen_obs(), {**info, "layout": layout, "kind": kind, "is_success": False}
         raise GoalError(
@@ -95,7 +110,7 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
         if "goal" in options:
             known = (task for group in self.split.goals.values() for task in group if task.text == goal)
             return layouts, [next(known, None) or Task.of(check_goal(goal))]
-        goals = _pick({**self.split.goals, OWN: ()}, options["goals"])
+        goals = _pick({**self.split.wordings, OWN: ()}, options["goals"])
         if "kind" in options:
             goals = _pick(_by_kind(goals), options["kind"])
         return layouts, goals
@@ -128,6 +143,13 @@ class AssignGoal(gym.Wrapper, gym.utils.RecordConstructorArgs):
                 return not tasks.starts_solved(level.instrs, level)
             return False
         return not tasks.starts_solved(getattr(level, "instrs", None), level)
+
+
+def _fit_step_limit(level: Any) -> None:
+    """BabyAI's limit depends on the mission, and it was set for the one that came with the layout."""
+    if isinstance(level, RoomGridLevel) and not level.fixed_max_steps:
+        tiles = level.room_size**2 * level.num_rows * level.num_cols
+        level.max_steps = level.num_navs_needed(level.instrs) * tiles
 
 
 def _by_kind(goals: Sequence[Task]) -> dict[str, list[Task]]:

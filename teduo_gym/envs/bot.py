@@ -8,7 +8,7 @@ from minigrid.envs.babyai.core.roomgrid_level import RoomGridLevel
 from minigrid.utils.baby_ai_bot import BabyAIBot, GoNextToSubgoal
 
 from teduo_gym.envs.registry import split_of
-from teduo_gym.envs.tasks import GoToTileInstr
+from teduo_gym.envs.tasks import GoToTileInstr, awaits_done
 
 SEARCHES_PER_STEP = 200
 
@@ -35,6 +35,8 @@ class Bot(BabyAIBot):
 
     def act(self) -> int:
         self.bfs_counter = 0
+        if awaits_done(self.mission.instrs):  # the stock bot says so only at the very end, after a drop
+            return int(self.mission.actions.done)
         try:
             if self._tile == tuple(self.mission.front_pos) and not self.mission.grid.get(*self._tile):
                 return int(self.mission.actions.forward)

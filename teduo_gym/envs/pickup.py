@@ -23,6 +23,7 @@ from teduo_gym.core import cells
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.pixels import Scenes
 from teduo_gym.core.state import HEADINGS, OUTSIDE
+from teduo_gym.envs.registry import entry_point
 from teduo_gym.wrappers.full import FullObservation
 
 SIDE, DISTRACTORS, MAX_STEPS = 7, 4, 50
@@ -145,6 +146,11 @@ def _within_reach(scenes: Scenes) -> NDArray[np.bool_]:
             return reach
 
 
+def _as_it_is(mission: str) -> str:
+    """A lambda would keep the env from being pickled."""
+    return mission
+
+
 class PickupObject(MiniGridEnv):
     """One room of 7×7 tiles. A right pick-up pays 2, every other step −0.1.
 
@@ -165,7 +171,7 @@ class PickupObject(MiniGridEnv):
         self.rooms = PickupRooms(chosen)
         missions = dict.fromkeys(task.mission(matches) for task in chosen for matches in (1, 2))
         super().__init__(
-            MissionSpace(lambda mission: mission, [list(missions)]),
+            MissionSpace(_as_it_is, [list(missions)]),
             grid_size=SIDE,
             max_steps=max_steps,
             see_through_walls=True,
@@ -191,9 +197,7 @@ class PickupObject(MiniGridEnv):
         return obs, reward, ended, truncated, {**info, "is_success": success}
 
 
+@entry_point
 def make_pickup_object(**kwargs: Any) -> gym.Env:
     """The entry point of `Teduo/PickupObject-v0`."""
     return FullObservation(PickupObject(**kwargs))
-
-
-make_pickup_object.metadata = PickupObject.metadata  # type: ignore[attr-defined]  # gym.make reads it

@@ -10,6 +10,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 from minigrid.envs.babyai import Synth
 from minigrid.minigrid_env import MiniGridEnv
+from minigrid.wrappers import MoveActionWrapper
 
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.vocabulary import StateNames, Vocabulary
@@ -17,6 +18,17 @@ from teduo_gym.envs.assign import LAYOUTS, AssignGoal, Split
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.envs.tasks import Task
 from teduo_gym.wrappers import FullObservation
+from teduo_gym.wrappers.moves import layers
+
+Maker = Callable[..., gym.Env]
+
+_REGISTERED: dict[str, Maker] = {}
+
+
+def entry_point(maker: Maker) -> Maker:
+    """`gym.make` offers "rgb_array_list" only to an entry point that has a class's `metadata`."""
+    maker.metadata = MiniGridEnv.metadata  # type: ignore[attr-defined]
+    return maker
 
 
 def register_env(
@@ -46,15 +58,28 @@ def register_env(
         if group
     }
     layouts = {**LAYOUTS, "train": train_layouts, "test": test_layouts}
-    gym.register(env_id, partial(wrap_level, level, Split(layouts, goals, success)))
+    _REGISTERED[env_id] = entry_point(partial(wrap_level, level, Split(layouts, goals, success)))
+    gym.register(env_id, f"{__name__}:make_registered", kwargs={"registered": env_id})
+
+
+@entry_point
+def make_registered(registered: str, **kwargs: Any) -> gym.Env:
+    """An env of `register_env`, by name, since a spec that holds a function cannot be written as JSON."""
+    if registered not in _REGISTERED:
+        raise ConfigError(
+            f"{registered} is not registered. Import the module that calls register_env for it."
+        )
+    return _REGISTERED[registered](**kwargs)
 
 
 def _with_state_names(level: Callable[..., MiniGridEnv], state_names: StateNames, **kwargs: Any) -> gym.Env:
     env = level(**kwargs)
-    env.unwrapped.state_names = {**(getattr(env.unwrapped, "state_names", None) or {}), **state_names}
+    own = getattr(env.unwrapped, "state_names", None) or {}
+    env.unwrapped.state_names = {**own, **state_names}  # type: ignore[attr-defined]
     return env
 
 
+@entry_point
 def make_synth(max_steps: int = 500, **kwargs: Any) -> gym.Env:
     """`Teduo/Synth-v0`: the paper's 40 training layouts, goal lists and step limit."""
     return wrap_level(
@@ -83,6 +108,8 @@ def find_spec(env_id: str, **kwargs: Any) -> EnvSpec:
         raise ConfigError(
             f"Cannot find the env {env_id!r}: {error} Give a registered id, or module:Id-v0 to import its module."
         ) from error
+    if spec.id in _REGISTERED and "registered" in spec.kwargs:  # a worker may not have registered it
+        spec = replace(spec, entry_point=_REGISTERED[spec.id], kwargs={})
     return replace(spec, kwargs={**spec.kwargs, **kwargs}, disable_env_checker=True)
 
 
@@ -92,11 +119,12 @@ def make_env(spec: EnvSpec) -> gym.Env:
         env = gym.make(spec)
     except TypeError as error:
         raise ConfigError(f"{spec.id} does not take these arguments: {error}") from error
-    if env.has_wrapper_attr("split"):
-        return env
-    if "grid" in getattr(env.observation_space, "spaces", ()):  # ready-wrapped, with no split of its own
-        return FullObservation(AssignGoal(env.unwrapped, Split()))
-    return FullObservation(AssignGoal(env, Split()))
+    if any(isinstance(layer, MoveActionWrapper) for layer in layers(env)):
+        raise ConfigError(
+            f"{spec.id} has MoveActionWrapper on, and policies here play MiniGrid's own actions. Register it "
+            "without. To score a model that was trained with it, give it to the model's adapter in `wrap`."
+        )
+    return env if env.has_wrapper_attr("split") else FullObservation(AssignGoal(env))
 
 
 def split_of(env: gym.Env) -> Split:

@@ -7,7 +7,7 @@ from minigrid.envs.babyai.core import verifier
 from minigrid.envs.babyai.core.roomgrid_level import RoomGridLevel
 
 from teduo_gym.envs.assign import Split
-from teduo_gym.envs.registry import wrap_level
+from teduo_gym.envs.registry import entry_point, wrap_level
 from teduo_gym.envs.tasks import GoToTileInstr
 
 
@@ -34,5 +34,6 @@ class Skills(RoomGridLevel):
             self.instrs = GoToTileInstr(*map(int, self.place_obj(None, room.top, room.size)))
 
 
+@entry_point
 def make_skills(**kwargs: Any) -> gym.Env:
     return wrap_level(Skills, Split(), **kwargs)

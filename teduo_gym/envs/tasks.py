@@ -105,14 +105,30 @@ def objects_of(instr: Any) -> list[Any]:
 
 
 def is_possible(instr: Any, level: Any) -> bool:
-    """Whether the level holds all that a freshly reset verifier names."""
+    """Whether the level holds all that a freshly reset verifier names. Refuses what no layout can hold."""
     if isinstance(instr, verifier.SeqInstr):
-        return is_possible(instr.instr_a, level) and is_possible(instr.instr_b, level)
+        return is_possible(instr.instr_a, level) & is_possible(instr.instr_b, level)
     if isinstance(instr, GoToTileInstr):
         x, y = instr.tile
-        return x < level.width and y < level.height and level.grid.get(x, y) is None
+        if x >= level.width or y >= level.height:
+            raise GoalError(
+                f"The tile ({x}, {y}) is outside the {level.width}×{level.height} grid. "
+                f"Give one up to ({level.width - 1}, {level.height - 1})."
+            )
+        return level.grid.get(x, y) is None
     sets = [description.obj_set for description in objects_of(instr)]
     return all(sets) and len({id(thing) for things in sets for thing in things}) >= len(sets)
+
+
+def awaits_done(instr: Any) -> bool:
+    """Whether the last step fulfilled a clause that is due, which under BABYAI_DONE_ACTIONS wants `done` next."""
+    if not isinstance(instr, verifier.SeqInstr):
+        return bool(instr.lastStepMatch)
+    parts = ((instr.instr_a, instr.a_done), (instr.instr_b, instr.b_done))
+    due = [part for part, verdict in parts if verdict != "success"]
+    if not isinstance(instr, verifier.AndInstr):
+        due = due[-1:] if isinstance(instr, verifier.AfterInstr) else due[:1]
+    return any(map(awaits_done, due))
 
 
 def starts_solved(instr: Any, level: Any) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, product
 from pathlib import Path
@@ -12,16 +13,18 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import TimeLimit
 from tqdm.auto import tqdm
 
 from teduo_gym.core import parallel
 from teduo_gym.core.cells import ACTIONS
 from teduo_gym.core.errors import ConfigError, GoalError
-from teduo_gym.envs.assign import OWN, Split
+from teduo_gym.envs.assign import OWN, PLAIN, Split
 from teduo_gym.envs.bot import GaveUp
 from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.players import Player, as_player
 from teduo_gym.evaluation.report import Record, Report
+from teduo_gym.wrappers.moves import layers
 
 JOB_EPISODES = 100
 
@@ -48,15 +51,17 @@ def evaluate(
 
     Each pairing of `layouts` and `goals` is a cell of `episodes` episodes, spread evenly over the kinds of
     goal. An env with goal lists defaults to train and test of both; any other to test layouts and its own
-    missions. An episode ends at the env's own step limit, which may vary by mission, unless `max_steps`
-    replaces it. A `GoalError` counts as a failure. `workers`, a count or a Ray address, needs the policy
-    as a name or a folder.
+    missions. `goals="test-plain"` gives the episodes of reworded test goals, told in BabyAI's words. An
+    episode ends at the env's own step limit, which may vary by mission, unless `max_steps` replaces it. A
+    `GoalError` ends its episode, which counts as refused. `workers`, a count or a Ray address, needs the
+    policy as a name or a folder.
     """
     if episodes < 1 or seed < 0 or (max_steps is not None and max_steps < 1):
         raise ConfigError("episodes and max_steps must be at least 1, and seed at least 0.")
     if workers != 1 and not isinstance(policy, str | Path):
         raise ConfigError("Each worker loads the policy itself. Pass its name or folder, or use workers=1.")
     spec = find_spec(env, **(env_kwargs or {}))
+    spec = replace(spec, max_episode_steps=None) if max_steps else spec
     trials = _trials(split_of(make_env(spec)), layouts, goals, episodes, seed)
     with parallel.pool(workers) as run:
         played: Iterator[Record]
@@ -83,8 +88,9 @@ def _trials(
     goals = [goals] if isinstance(goals, str) else goals or list(split.goals) or [OWN]
     trials = []
     for cell in product(layouts, goals):
-        kinds = list(dict.fromkeys(task.kind for task in split.goals.get(cell[1], ())))
-        seeds = np.random.default_rng([seed, zlib.crc32(repr(cell).encode())]).integers(2**53, size=count)
+        kinds = list(dict.fromkeys(task.kind for task in split.wordings.get(cell[1], ())))
+        name = repr((cell[0], cell[1].removesuffix(PLAIN)))
+        seeds = np.random.default_rng([seed, zlib.crc32(name.encode())]).integers(2**53, size=count)
         for number, drawn in enumerate(seeds.tolist()):
             kind = {"kind": kinds[number % len(kinds)]} if kinds else {}
             trials.append(Trial(drawn, {"layouts": cell[0], "goals": cell[1], **kind}))
@@ -144,9 +150,10 @@ class _Game:
         self.level = env.unwrapped
         if max_steps:
             self.level.set_wrapper_attr("max_steps", max_steps)
-        self.max_steps: int = self.level.get_wrapper_attr("max_steps")
+        limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, TimeLimit)]
+        self.max_steps: int = min([self.level.get_wrapper_attr("max_steps"), *limits])
         self.actions: list[int] = []
-        self.invalid, self.success, self.ended = 0, False, False
+        self.invalid, self.reward, self.success, self.ended = 0, 0.0, False, False
         self.refusal: str | None = None
 
     @property
@@ -159,7 +166,8 @@ class _Game:
                 f"The policy returned {action!r}. Return one integer from 0 to {len(ACTIONS) - 1}."
             )
         self.actions.append(int(np.ravel(action)[0]))
-        obs, _, terminated, truncated, info = self.env.step(self.actions[-1])
+        obs, reward, terminated, truncated, info = self.env.step(self.actions[-1])
+        self.reward += float(reward)
         self.success, self.ended = info["is_success"], terminated or truncated
         self.invalid += not self.success and all(obs[key].tobytes() == self.obs[key].tobytes() for key in obs)
         self.obs = obs
@@ -175,4 +183,5 @@ class _Game:
             invalid=self.invalid,
             actions="".join(map(str, self.actions)),
             refusal=self.refusal,
+            reward=self.reward,
         )

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
+from teduo_gym.evaluation.intervals import Estimate, ratio, share
 
-Z = 1.96
+MEASURES = {
+    "success": (0.0, 1.0),
+    "length": (0.0, math.inf),
+    "invalid": (0.0, 1.0),
+    "refused": (0.0, 1.0),
+    "returns": (-math.inf, math.inf),
+}
+"""The estimates of a `Score`, each with the least and the most that it can be."""
 
 
 @dataclass(frozen=True)
@@ -30,17 +39,7 @@ class Record:
     invalid: int  # actions that changed nothing
     actions: str  # one digit each
     refusal: str | None = None  # why the policy gave up, if it did
-
-
-class Estimate(NamedTuple):
-    """A mean and its 95% interval."""
-
-    mean: float
-    low: float
-    high: float
-
-    def __format__(self, spec: str) -> str:
-        return f"{self.mean:{spec}} ({self.low:{spec}} to {self.high:{spec}})"
+    reward: float | None = None  # the sum of the env's own; format 1 did not keep it
 
 
 @dataclass(frozen=True)
@@ -49,18 +48,22 @@ class Score:
     success: Estimate
     length: Estimate
     invalid: Estimate  # a share of the actions played
+    refused: Estimate  # a share of the episodes; those that neither succeeded nor were refused failed
+    returns: Estimate | None  # of the env's own reward; None for records that were stored without it
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> Score:
-        successes, lengths, invalid, played = np.array(
-            [(record.success, record.length, record.invalid, len(record.actions)) for record in records],
-            float,
+        lengths, invalid, played, rewards = np.array(
+            [(record.length, record.invalid, len(record.actions), record.reward) for record in records], float
         ).T
+        each = np.ones(len(records))
         return cls(
             len(records),
-            wilson(int(successes.sum()), len(records)),
-            _ratio(lengths, np.ones(len(records)), math.inf),
-            _ratio(invalid, played, 1.0),
+            share(sum(bool(record.success) for record in records), len(records)),
+            ratio(lengths, each, MEASURES["length"]),
+            ratio(invalid, played, MEASURES["invalid"]),
+            share(sum(record.refusal is not None for record in records), len(records)),
+            None if np.isnan(rewards).any() else ratio(rewards, each, MEASURES["returns"]),
         )
 
     def columns(self) -> dict[str, str]:
@@ -68,6 +71,9 @@ class Score:
         return {
             "episodes": str(self.episodes),
             "success": f"{self.success:.1%}",
+            "failed": f"{abs(1 - self.success.mean - self.refused.mean):.1%}",
+            "refused": f"{self.refused.mean:.1%}",
+            "return": f"{self.returns:.2f}" if self.returns else "-",
             "length": f"{self.length:.1f}",
             "invalid": f"{self.invalid:.1%}",
         }
@@ -116,8 +122,9 @@ class Report:
                     "kind": kind or "all",
                     "episodes": score.episodes,
                 }
-                for name in ("success", "length", "invalid"):
-                    row[name], *row[f"{name}_interval"] = getattr(score, name)
+                for name in MEASURES:  # JSON has no infinity
+                    figures = getattr(score, name) or [math.nan] * 3
+                    row[name], *row[f"{name}_interval"] = (x if math.isfinite(x) else None for x in figures)
                 rows.append(row)
         return rows
 
@@ -139,33 +146,26 @@ def score_tables(reports: Mapping[str, Report]) -> str:
         for layouts, goals in report.cells:
             cell = {**({"policy": name} if name else {}), "layouts": layouts, "goals": goals}
             overall.append(cell | report.score(layouts, goals).columns())
-            by_kind.append(cell | report.success_by_kind(layouts, goals))
+            kinds = report.success_by_kind(layouts, goals)
+            by_kind.append(cell | {f"kind {kind}" if kind in cell else kind: kinds[kind] for kind in kinds})
     return f"{markdown(overall)}\n\nSuccess by kind of goal:\n\n{markdown(by_kind)}"
 
 
 def markdown(rows: Sequence[Mapping[str, Any]]) -> str:
-    """A table that is aligned, so that it also reads well in a terminal."""
+    """A table that is aligned, so that it also reads well in a terminal. What it holds stays text."""
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [columns, *([str(row.get(column, "")).replace("|", r"\|") for column in columns] for row in rows)]
+    table = [columns, *([row.get(column, "") for column in columns] for row in rows)]
+    lines = [[as_text(str(value)) for value in line] for line in table]
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
-def wilson(successes: int, trials: int) -> Estimate:
-    """
-    >>> f"{wilson(98, 100):.1%}"
-    '98.0% (93.0% to 99.4%)'
-    """
-    share, shrink = successes / trials, 1 + Z**2 / trials
-    middle = (share + Z**2 / (2 * trials)) / shrink
-    half = Z * math.sqrt(share * (1 - share) / trials + Z**2 / (4 * trials**2)) / shrink
-    return Estimate(share, max(0.0, min(share, middle - half)), min(1.0, max(share, middle + half)))
+def as_text(text: str) -> str:
+    r"""One line that neither Markdown nor a terminal takes for more than text.
 
-
-def _ratio(counts: np.ndarray, sizes: np.ndarray, most: float) -> Estimate:
-    """sum(counts) / sum(sizes), with episodes, not steps, as the independent draws."""
-    total, n = max(float(sizes.sum()), 1.0), len(counts)
-    mean = float(counts.sum()) / total
-    half = Z * math.sqrt(((counts - mean * sizes) ** 2).sum() * n / max(n - 1, 1)) / total
-    return Estimate(mean, max(0.0, mean - half), min(most, mean + half))
+    >>> print(as_text("<b>a_b</b>\n[c](d) | e"))
+    \<b\>a_b\</b\> \[c\](d) \| e
+    """
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    return re.sub(r"[\\`*<>\[\]&|~$]|\b_|_\b", r"\\\g<0>", line)
