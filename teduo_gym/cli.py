@@ -26,7 +26,7 @@ class Run(RunOptions):
 
         folder = run(self, self.until)
         if self.until in (None, "evaluate"):
-            print(folder.table.read_text())
+            print(folder.table.read_text("utf-8"))
         print(f"Saved in {folder.root}")
 
 
@@ -58,32 +58,45 @@ class Finetune(Run):
 class Evaluate:
     """Score any policy on any MiniGrid env, or do a run's last stage."""
 
-    policy: str = "teduo"
-    """teduo, planner, nmvn, random, bot, or a run's or agent's folder."""
-    env: str = "Teduo/Synth-v0"
-    episodes: int = 100
-    """In each cell."""
-    max_steps: int = 500
-    seed: int = 0
-    workers: int = 1
+    policy: str | None = None
+    """teduo (the default), planner, nmvn, random, bot, or a run's or agent's folder."""
+    env: tuple[str, ...] | None = None
+    """A MiniGrid id, or module:Id-v0. Default: Teduo/Synth-v0."""
+    episodes: int | None = None
+    """In each cell. Default: 100."""
+    max_steps: int | None = None
+    """The step limit of an episode. Default: the env's own."""
+    seed: int | None = None
+    """Chooses the episodes. Default: 0."""
+    workers: int | None = None
+    """Processes. Default: 1."""
+    device: str | None = None
+    """Where the models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
     records: Path | None = None
     """Write every episode's record to this new JSON file."""
     out: Path | None = None
-    """Finish this run and write its results, with the run's own settings."""
+    """Finish this run and write its results. What is not given follows the run's own settings."""
 
     def run(self) -> None:
         from teduo_gym.evaluation.harness import evaluate
+        from teduo_gym.runs.pipeline import use_device
 
+        given = {name: value for name, value in vars(self).items() if value is not None}
         if self.out:
-            if self != Evaluate(out=self.out):
+            if others := sorted(given.keys() & {"policy", "seed", "records"}):
                 raise TeduoError(
-                    "--out uses the run's own settings. To choose others, pass --policy with its folder."
+                    f"--out finishes a run, and takes no --{others[0]}. To score a run, pass its folder as --policy."
                 )
-            return _LastStage(self.out).run()
+            return _LastStage(**given).run()
         if self.records and self.records.exists():
             raise TeduoError(f"{self.records} exists. Give --records a new file.")
-        settings = {name: getattr(self, name) for name in ("episodes", "max_steps", "seed", "workers")}
-        report = evaluate(self.policy, self.env, **settings, progress=True)
+        if len(envs := ("Teduo/Synth-v0",) if self.env is None else self.env) != 1:
+            raise TeduoError("A policy is scored on one env at a time. Give --env one id.")
+        use_device(self.device)
+        settings = {
+            name: given[name] for name in ("episodes", "max_steps", "seed", "workers") if name in given
+        }
+        report = evaluate(given.get("policy", "teduo"), envs[0], **settings, progress=True)
         print(report)
         if self.records:
             report.save(self.records)
@@ -105,11 +118,15 @@ class Play:
     """For each goal."""
     delay: float = 0.08
     """Seconds between frames."""
+    device: str | None = None
+    """Where the models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
 
     def run(self) -> None:
         from teduo_gym.agents.loading import load
         from teduo_gym.evaluation.play import play
+        from teduo_gym.runs.pipeline import use_device
 
+        use_device(self.device)
         play(load(self.policy), self.env, self.seed, self.max_steps, self.delay)
 
 
@@ -171,12 +188,12 @@ def main(arguments: list[str] | None = None) -> None:
         "experiment": Experiment,
     }
     description = "Instruction-following agents from unlabeled transitions."
-    command = tyro.extras.subcommand_cli_from_dict(
-        commands, prog="teduo", args=arguments, description=description
-    )
     logging.basicConfig(format="%(message)s")
     logging.getLogger("teduo_gym").setLevel(logging.INFO)
     try:
+        command = tyro.extras.subcommand_cli_from_dict(
+            commands, prog="teduo", args=arguments, description=description, config=(tyro.conf.DisallowNone,)
+        )
         _compare(command) if isinstance(command, CompareOptions) else command.run()
     except TeduoError as error:
         sys.exit(f"teduo: {error}")

@@ -143,4 +143,4 @@ def test_a_run_asks_in_batches_and_resumes_without_asking_again(tmp_path, synth_
     assert "large selects" in teduo_gym.load(folder.planner).explain("Open a door")
     assert not any(b"not-a-real-key" in path.read_bytes() for path in root.rglob("*") if path.is_file())
     with pytest.raises(ConfigError, match="ask: True there, False now"):
-        run(RunOptions(root, reader=options.reader, **sources))
+        run(RunOptions(root, ask=False))

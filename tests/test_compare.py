@@ -18,7 +18,7 @@ from teduo_gym.comparison.entries import Entry, Outcome
 from teduo_gym.comparison.methods import METHODS
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.comparison.page import page
-from teduo_gym.comparison.study import Study
+from teduo_gym.comparison.settings import Study
 from teduo_gym.core import files
 from teduo_gym.evaluation.intervals import across_seeds
 from teduo_gym.evaluation.report import Report
@@ -37,6 +37,27 @@ class Walker(Policy):
         return [2] * len(episodes)
 
 number = 3
+"""
+COUNTING_VLLM = """
+from pathlib import Path
+from types import SimpleNamespace as Fields
+
+SamplingParams = dict
+
+class LLM:
+    def __init__(self, model, **options):
+        with Path(__file__).with_suffix(".starts").open("a") as starts:
+            print(model, file=starts)
+
+    def generate(self, prompts, settings, use_tqdm):
+        return [
+            Fields(
+                outputs=[Fields(text="")],
+                prompt_token_ids=prompt.split(),
+                prompt_logprobs=[{word: Fields(logprob=-1.0)} for word in prompt.split()],
+            )
+            for prompt in prompts
+        ]
 """
 
 
@@ -135,8 +156,34 @@ def test_resuming_redoes_only_what_is_missing(compared, options):
 
 
 def test_training_is_not_reused_under_other_options(compared, options):
-    with pytest.raises(TeduoError, match=r"gcbc was made with --seconds 0\.2\. Repeat"):
+    with pytest.raises(TeduoError, match=r"(?s)delete .*gcbc to make.*seconds: 0\.2 there"):
         compare(replace(options, seconds=5))
+
+
+def test_a_baseline_is_kept_without_its_record_and_named_if_damaged(compared, options, tmp_path):
+    run = shutil.copytree(options.run, tmp_path / "run")
+    options, folder = replace(options, run=run, policies=("gcbc",)), run / "compare/policies/gcbc/seed-0"
+    shutil.rmtree(run / "steps")  # as format 1 left it
+    weights = next(folder.glob("*.safetensors"))
+    whole = weights.read_bytes()
+    compare(options)
+    assert weights.read_bytes() == whole
+    weights.write_bytes(whole[:-9])
+    with pytest.raises(TeduoError, match=f"damaged.*{weights.name}"):
+        compare(options)
+    weights.unlink()
+    compare(options)
+    assert teduo_gym.load(folder)
+
+
+def test_one_vllm_engine_serves_every_row(tiny_run, tmp_path, monkeypatch):
+    (tmp_path / "vllm.py").write_text(COUNTING_VLLM)
+    monkeypatch.syspath_prepend(tmp_path)  # workers inherit the path
+    monkeypatch.setitem(sys.modules, "vllm", None)
+    del sys.modules["vllm"]
+    run, rows = shutil.copytree(tiny_run, tmp_path / "run"), ("lm", "lm-cot")
+    compare(CompareOptions(run, rows, model="vllm:counted", episodes=1, max_steps=1, questions=0, workers=2))
+    assert (tmp_path / "vllm.starts").read_text() == "counted\n"
 
 
 def test_seeds_train_again_and_give_intervals_across_seeds(compared, options):

@@ -6,67 +6,73 @@ import shutil
 import pytest
 
 from teduo_gym import cli
-from teduo_gym.experiments import gains, generalisation, goal_count, lab
+from teduo_gym.experiments import gains, generalisation, goal_count, workspace
 
 
-def conduct(name, folder, transitions=2000, examples=100, episodes=1):
+def experiment(name, folder, transitions=2000, examples=100, episodes=1):
     sizes = [f"--transitions={transitions}", f"--examples={examples}", f"--episodes={episodes}"]
     cli.main(["experiment", name, f"--out={folder}", *sizes])
     return list(json.loads((folder / "results.json").read_text())["tables"].values())
 
 
 def test_labels_resumes_and_refuses_other_sizes(tmp_path):
-    each, _ = conduct("labels", tmp_path)
+    each, _ = experiment("labels", tmp_path)
     assert next(row for row in each if row["goal"] == "open a door")["precision"] == "100.0%"
-    assert conduct("labels", tmp_path)[0] == each
-    with pytest.raises(SystemExit, match="another experiment"):
-        conduct("labels", tmp_path, transitions=3000)
+    assert experiment("labels", tmp_path)[0] == each
+    with pytest.raises(SystemExit, match="transitions: 2000 there, 3000 now"):
+        experiment("labels", tmp_path, transitions=3000)
+    with pytest.raises(SystemExit, match="job: experiment labels there, run now"):
+        cli.main(["collect", f"--out={tmp_path}"])
+    (tmp_path / "data.safetensors").unlink()
+    assert experiment("labels", tmp_path)[0] == each
 
 
 def test_data_size(tmp_path):
-    scores, states = conduct("data-size", tmp_path)
+    scores, states = experiment("data-size", tmp_path)
     assert len(scores) == 6
     assert all(row["whole"] >= row["abstract"] > row["goal-identifying"] for row in states)
     assert (tmp_path / "plot.png").exists()
 
 
 def test_collection(tmp_path):
-    (rows,) = conduct("collection", tmp_path)
+    (rows,) = experiment("collection", tmp_path)
     assert rows[-1]["go"] > 0
     assert len(rows) == 5
 
 
 def test_probes(tmp_path):
-    actions, _ = conduct("probes", tmp_path, episodes=15)
+    actions, _ = experiment("probes", tmp_path, episodes=15)
     forward = {row["facing"]: int(row["forward"][:-1]) for row in actions if row["model"] == "fine-tuned"}
     assert forward["wall"] < 5 < forward["nothing"]
 
 
 def test_composition(tmp_path):
-    (rows,) = conduct("composition", tmp_path, transitions=1000, examples=48)
+    (rows,) = experiment("composition", tmp_path, transitions=1000, examples=48)
     assert [row["trained on"] for row in rows] == ["A", "B", "A and B"]
 
 
 @pytest.fixture
 def brief(monkeypatch):
     """Agents this small fail, and a failure would take 500 steps."""
-    evaluate = lab.evaluate
-    monkeypatch.setattr(lab, "evaluate", lambda *given, **cell: evaluate(*given, **cell, max_steps=3))
+    scored = workspace.scored
+    monkeypatch.setattr(workspace, "scored", lambda *given, **cell: scored(*given, **cell, max_steps=3))
 
 
 def test_goal_count(tmp_path, monkeypatch, brief):
     monkeypatch.setattr(goal_count, "COUNTS", (10, 40))
-    (rows,) = conduct("goal-count", tmp_path, examples=16)
+    (rows,) = experiment("goal-count", tmp_path, examples=16)
     assert [row["training goals"] for row in rows] == [10, 40]
-    assert len({path.read_bytes() for path in tmp_path.glob("*/student.safetensors")}) == 2
+    assert len({path.read_bytes() for path in tmp_path.glob("*/agent/student.safetensors")}) == 2
 
 
 def test_gains_trains_one_agent_for_each_real_change(tmp_path, monkeypatch, brief):
     monkeypatch.setattr(gains, "LISTING_COST", 2)
-    monkeypatch.setattr(lab, "ROUNDS", 1)
-    (rows,) = conduct("gains", tmp_path, examples=8)
+    monkeypatch.setattr(workspace, "ROUNDS", 1)
+    (rows,) = experiment("gains", tmp_path, examples=8)
     assert len(rows) == 5
-    students = {path.parent.name: path.read_bytes() for path in tmp_path.glob("*/student.safetensors")}
+    students = {
+        path.parents[1].name: path.read_bytes() for path in tmp_path.glob("*/agent/student.safetensors")
+    }
     assert set(students) == {"default", "listing-prompt", "tabular-solver", "random-weights"}
     assert len(set(students.values())) == 4
 

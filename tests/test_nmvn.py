@@ -184,7 +184,7 @@ def test_the_baseline_learns_to_tell_missions_apart():
     assert learner.act(pictures, missions).tolist() == [1] * 4 + [3] * 4
 
 
-def test_the_experiment_runs_and_resumes(tmp_path, monkeypatch, capsys):
+def test_the_experiment_runs_and_resumes(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(stages, "EXPRESSIONS", 2)
     sizes = {
         "updates": 3,
@@ -200,11 +200,14 @@ def test_the_experiment_runs_and_resumes(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "curricula.png").read_bytes().startswith(b"\x89PNG")
     assert isinstance(teduo_gym.load(tmp_path), NMVNPolicy)
 
-    capsys.readouterr()
+    caplog.set_level("INFO", "teduo_gym")
+    caplog.clear()
     again = NMVNExperiment(tmp_path, **{**sizes, "episodes": 2, "baseline_trials": 0}).run()
-    redone = [line for line in capsys.readouterr().out.splitlines() if line.endswith("running")]
-    assert redone == ["composition: running", "missions: running"]
+    redone = [line for line in caplog.messages if line.endswith("running")]
+    assert redone == ["composition-2: running", "missions-2: running"]
     assert again["nmvn"] == results["nmvn"]
+    with pytest.raises(ConfigError, match="seed: 0 there, 1 now"):
+        NMVNExperiment(tmp_path, **sizes, seed=1).run()
     with pytest.raises(ConfigError, match="--trials"):
         NMVNExperiment(tmp_path, trials=0)
 

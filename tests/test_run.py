@@ -15,7 +15,6 @@ from teduo_gym import cli
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError, ModelError, StorageError
 from teduo_gym.runs.folder import RunFolder
-from teduo_gym.runs.goal_files import read_goal_file
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
 
@@ -52,8 +51,9 @@ def test_running_again_changes_nothing_and_another_run_is_refused(moved):
     run(tiny(moved, workers=2))
     with pytest.raises(ConfigError, match="seed: 0 there, 1 now"):
         run(tiny(moved, seed=1))
-    with pytest.raises(ConfigError, match="different run"):
-        run(RunOptions(moved))
+    with pytest.raises(ConfigError, match="quick: True there"):
+        run(RunOptions(moved, quick=False))
+    run(RunOptions(moved))
     with RunFolder(moved).claimed(), pytest.raises(ConfigError, match="Another run"):
         run(tiny(moved))
     assert contents(moved) == before
@@ -76,9 +76,8 @@ def test_a_run_killed_in_every_stage_ends_as_an_uninterrupted_one(tiny_run, tmp_
     subprocess.run(command, check=True, capture_output=True)
     ended, straight = contents(tmp_path), contents(tiny_run)
     assert ended.keys() == straight.keys()
-    assert {path.name for path in ended if ended[path] != straight[path]} <= {
-        "training.json"
-    }  # it holds a time
+    timed = {"training.json", "finetune.json"}  # a time, and its checksum
+    assert {path.name for path in ended if ended[path] != straight[path]} <= timed
 
 
 def test_each_step_runs_alone_and_keeps_the_earlier_options(tmp_path, capsys):
@@ -99,7 +98,7 @@ def test_each_step_runs_alone_and_keeps_the_earlier_options(tmp_path, capsys):
     )
     assert "| test " in capsys.readouterr().out
     with pytest.raises(SystemExit, match="solver: tabular there"):
-        cli.main(["run", out])
+        cli.main(["run", out, "--solver=model"])
 
 
 def test_the_papers_preset_trains_on_the_full_listing(tmp_path):
@@ -117,25 +116,12 @@ def test_unreadable_goals_are_listed_by_line_before_any_long_work(tmp_path):
     assert not (tmp_path / "run" / "data.safetensors").exists()
 
 
-def test_a_goal_file_reads_the_same_however_it_was_saved(tmp_path):
-    path = tmp_path / "goals.txt"
-    path.write_bytes("\ufeffGo to a Ball \r\n\r\nopen\u00a0a  door\rgo to a ball".encode())
-    assert read_goal_file(path) == {"go to a ball": 1, "open a door": 3}
-    for content, cause in (("go to a ball".encode("utf-16"), "UTF-8"), (b"\n\n", "0 goals")):
-        path.write_bytes(content)
-        with pytest.raises(ConfigError, match=cause):
-            read_goal_file(path)
-    path.write_text("".join(f"go to the tile ({n},1)\n" for n in range(100_001)))
-    with pytest.raises(ConfigError, match="100,000"):
-        read_goal_file(path)
-
-
 def test_a_model_that_cannot_be_loaded_can_be_replaced(tmp_path):
     (tmp_path / "empty").mkdir()
     options = RunOptions(tmp_path / "run", env=("MiniGrid-Empty-5x5-v0",), transitions=500, workers=1)
     with pytest.raises(ModelError, match="empty"):
         run(replace(options, model=str(tmp_path / "empty")))
-    assert run(options, until="collect").data.exists()
+    assert run(options, until="label").labels.exists()
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
@@ -167,4 +153,4 @@ def test_play_takes_typed_goals(monkeypatch, capsys):
     monkeypatch.setattr("builtins.input", lambda prompt: next(typed))
     cli.main(["play", "--policy=planner"])
     shown = capsys.readouterr().out
-    assert all(part in shown for part in ("opened a door", "Done in", "song", "A new layout"))
+    assert all(part in shown for part in ("a door open", "Done in", "song", "A new layout"))

@@ -47,4 +47,17 @@ def test_the_command_that_made_the_run_still_accepts_it(folder):
     sizes = ["--transitions=2000", "--examples=400", "--layers=1", "--episodes=3"]
     before = folder.stored_config()
     cli.main(["run", f"--out={folder.root}", "--env=BabyAI-PickupLoc-v0", "--quick", *sizes])
-    assert folder.stored_config()["finetune"] == {"most_examples": None, **before["finetune"]}
+    assert folder.stored_config() == before
+    assert (before["finetune"]["most_examples"], before["evaluate"]["max_steps"]) == (None, 500)
+    for path in (STORED / "v1").rglob("*.*"):
+        if path.stem != "results":
+            assert (folder.root / path.relative_to(STORED / "v1")).read_bytes() == path.read_bytes()
+
+
+def test_a_stored_run_keeps_its_settings_and_names_its_damage(folder):
+    with pytest.raises(SystemExit, match="seed: 0 there, 1 now"):
+        cli.main(["run", f"--out={folder.root}", "--seed=1"])
+    shutil.rmtree(folder.steps)
+    folder.student.write_bytes(folder.student.read_bytes()[:-9])
+    with pytest.raises(SystemExit, match=r"student\.safetensors is cut short"):
+        cli.main(["run", f"--out={folder.root}"])

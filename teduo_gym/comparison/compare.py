@@ -2,6 +2,7 @@
 
 import logging
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import torch
@@ -11,7 +12,7 @@ from teduo_gym.comparison.entries import Entry, Job, builtin_entry, find_policy,
 from teduo_gym.comparison.methods import METHODS
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.comparison.page import page
-from teduo_gym.comparison.study import Study
+from teduo_gym.comparison.settings import Study
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.extras import require
@@ -54,12 +55,11 @@ def score_all(study: Study) -> list[Entry]:
         for repeat in range(options.seeds if METHODS[name].seeded else 1)
     ]
     with study.run.claimed():
-        for job in jobs:
-            job.check()
-        if any(METHODS[job.name].slow and not job.is_done for job in jobs):
+        missing = [job for job in jobs if not job.is_done]
+        if any(METHODS[job.name].slow for job in missing):
             study.open_model().log_likelihoods(["1,"], [" 2"])  # a bad name must not wait for the training
         added = [own_entry(study, name, policy) for name, policy in own.items()]
-        _work(study, [job for job in jobs if not job.is_done])
+        _work(study, missing)
         return [*(builtin_entry(name, jobs) for name in names), *added]
 
 
@@ -91,17 +91,17 @@ def _work(study: Study, jobs: list[Job]) -> None:
     )
     # The long jobs go first, so that no worker is left alone with one at the end.
     jobs.sort(key=lambda job: (job not in training, not METHODS[job.name].slow))
+    # Rows that ask vLLM stay in this process, so that one engine serves them all.
+    here = [job for job in jobs if study.needs_engine(METHODS[job.name].slow)]
+    spread = [job for job in jobs if job not in here]
     try:
-        with parallel.pool(workers) as run:
-            for number, job in enumerate(run(partial(Job.run, threads=max(threads // workers, 1)), jobs), 1):
-                success = job.outcome().report.success
-                log.info(
-                    "[%d/%d] %s, seed %d: %.0f%% success.",
-                    number,
-                    len(jobs),
-                    job.name,
-                    job.repeat,
-                    100 * success,
-                )
+        with parallel.pool(workers if spread else 1) as run:
+            done = chain(
+                run(partial(Job.run, threads=max(threads // workers, 1)), spread),
+                map(partial(Job.run, threads=threads), here),
+            )
+            for number, job in enumerate(done, 1):
+                success = f"{job.outcome().report.success:.0%}"
+                log.info("[%d/%d] %s, seed %d: %s success.", number, len(jobs), job.name, job.repeat, success)
     finally:
         torch.set_num_threads(threads)

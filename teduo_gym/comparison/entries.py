@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import sys
 import time
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import partial, reduce
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,15 @@ import torch
 from teduo_gym.agents.loading import load
 from teduo_gym.baselines.adapters import adapt
 from teduo_gym.comparison.methods import METHODS
-from teduo_gym.comparison.study import Study
+from teduo_gym.comparison.settings import Study
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.harness import evaluate
 from teduo_gym.evaluation.players import as_player
 from teduo_gym.evaluation.report import Report
+from teduo_gym.runs.scoring import still_holds
+from teduo_gym.runs.store import Step, Store
 
 UNSAVED = ("random", "bot")  # the harness knows these by name
 
@@ -56,37 +58,30 @@ class Job:
         return self.study.folder(self.name, self.repeat)
 
     @property
+    def store(self) -> Store:
+        return Store(self.study.run.root, f"delete {self.folder.parent} to make {self.name} anew")
+
+    @property
     def is_made(self) -> bool:
-        return self._made.exists()
+        """Hours of training are never overwritten, nor passed off as what other options asked for."""
+        if self._made.exists() and not self.store.knows(self._making):  # format 1 kept no records
+            options = files.read_json(self._made, "baseline")["options"]
+            self.store.record(replace(self._making, settings=options), done=True)
+        return self.store.is_done(self._making)
 
     @property
     def is_done(self) -> bool:
-        return self._scored("cost").exists()
-
-    def check(self) -> None:
-        """Hours of training are never overwritten, nor passed off as what other options asked for."""
-        stored = files.read_json(self._made, "baseline")["options"] if self.is_made else self._options
-        if changes := [
-            f"--{k.replace('_', '-')} {v}" for k, v in stored.items() if v != self._options.get(k)
-        ]:
-            raise ConfigError(
-                f"{self.name} was made with {' '.join(changes)}. Repeat that to resume, "
-                f"or delete {self.folder.parent} to make it anew."
-            )
+        return (
+            self.is_made
+            and self.store.is_done(self._scoring)
+            and still_holds(self.outcome().report, self.study.env, **_episodes(self.study, self._is_slow))
+        )
 
     def run(self, threads: int) -> Job:
+        """For a job that is not done."""
         torch.set_num_threads(threads)
-        if not self.is_made:
-            self._make(threads)
-        study, source = self.study, files.read_json(self._made, "baseline")["source"]
-        policy: Any = source if source in UNSAVED else load(study.run.root / source)
-        if reads := getattr(policy, "reader", None):
-            policy.reader = study.reader()  # so that each new word is put to the language model only once
-        report, seconds = _score(study, policy, METHODS[self.name].slow)
-        if reads:
-            study.keep(policy.reader)
-        report.save(self._scored("episodes"))
-        files.write_json(self._scored("cost"), "cost", {"seconds": seconds})
+        self.store.make(self._making, partial(self._make, threads))
+        self.store.make(self._scoring, self._score, holds=lambda: False)
         return self
 
     def outcome(self) -> Outcome:
@@ -107,13 +102,40 @@ class Job:
         }
         files.write_json(self._made, "baseline", made)
 
+    def _score(self) -> None:
+        study, source = self.study, files.read_json(self._made, "baseline")["source"]
+        policy: Any = source if source in UNSAVED else load(study.run.root / source)
+        if reads := getattr(policy, "reader", None):
+            policy.reader = study.reader()  # so that each new word is put to the language model only once
+        report, seconds = _timed(study, policy, self._is_slow)
+        if reads:
+            study.keep(policy.reader)
+        report.save(self._scored("episodes"))
+        files.write_json(self._scored("cost"), "cost", {"seconds": seconds})
+
+    @property
+    def _making(self) -> Step:
+        name, scores = f"compare/{self.name}-{self.repeat}", ("episodes-*.json", "cost-*.json")
+        return Step(name, [self.folder], self._options, ignores=scores)
+
+    @property
+    def _scoring(self) -> Step:
+        episodes, run = self._scored("episodes"), self.study.run
+        agent = {"teduo": [run.agent], "planner": [run.planner]}.get(self.name, [])
+        outputs = [episodes, self._scored("cost")]
+        return Step(f"{self._making.name}-{episodes.stem}", outputs, needs=[self._made, *agent])
+
+    @property
+    def _is_slow(self) -> bool:
+        return METHODS[self.name].slow
+
     @property
     def _made(self) -> Path:
         return self.folder / "made.json"
 
     def _scored(self, what: str) -> Path:
-        episodes = self.study.episodes(METHODS[self.name].slow)
-        return self.folder / f"{what}-{episodes}x{self.study.options.max_steps}.json"
+        limit = self.study.options.max_steps or "own"
+        return self.folder / f"{what}-{self.study.episodes(self._is_slow)}x{limit}.json"
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -129,7 +151,7 @@ def builtin_entry(name: str, jobs: list[Job]) -> Entry:
 
 def own_entry(study: Study, name: str, policy: Any) -> Entry:
     """A user's policy is scored every time, since its code may have changed. It may describe itself."""
-    report, seconds = _score(study, policy, slow=False)
+    report, seconds = _timed(study, policy, slow=False)
     learns_from, sees = (str(getattr(policy, what, "not stated")) for what in ("learns_from", "sees"))
     return Entry(name, "Added with --add.", learns_from, sees, [Outcome(report, {}, seconds)])
 
@@ -155,15 +177,16 @@ def find_policy(reference: str) -> Any:
     return policy
 
 
-def _score(study: Study, policy: Any, slow: bool) -> tuple[Report, float]:
+def _episodes(study: Study, slow: bool) -> dict[str, Any]:
     """Every policy gets the harness's default seed, so the episodes are those of the run's own results."""
+    return {
+        "episodes": study.episodes(slow),
+        "layouts": study.layouts,
+        "goals": list(split_of(make_env(find_spec(study.env))).wordings),
+        "max_steps": study.options.max_steps,
+    }
+
+
+def _timed(study: Study, policy: Any, slow: bool) -> tuple[Report, float]:
     start = time.perf_counter()
-    report = evaluate(
-        policy,
-        study.env,
-        episodes=study.episodes(slow),
-        layouts=study.layouts,
-        goals=list(split_of(make_env(find_spec(study.env))).wordings),
-        max_steps=study.options.max_steps,
-    )
-    return report, time.perf_counter() - start
+    return evaluate(policy, study.env, **_episodes(study, slow)), time.perf_counter() - start

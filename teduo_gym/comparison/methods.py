@@ -1,8 +1,7 @@
 """The table of methods: what each sees, and how each is made."""
 
-import shutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from teduo_gym.baselines import il_bot
 from teduo_gym.baselines.gcrl import GCRL
 from teduo_gym.baselines.neural import Learner
 from teduo_gym.baselines.prompted import PromptedPolicy, choose_examples
-from teduo_gym.comparison.study import Study
+from teduo_gym.comparison.settings import Study
 from teduo_gym.comparison.tuning import Settings, tune
 from teduo_gym.core import files
 from teduo_gym.runs import pipeline
@@ -34,18 +33,14 @@ class Method:
 
 
 def _teduo(study: Study, folder: Path, repeat: int) -> Made:
-    """The run's agent or, for a later seed, step 3 again on the run's data."""
+    """The run's agent or, for a later seed, another run on the same data."""
     run = study.run
     if repeat:
-        run = RunFolder(folder / "run")
-        if not run.config.exists():
-            shutil.copytree(study.run.planner, run.planner, dirs_exist_ok=True)
-            for path in (study.run.data, study.run.reader, study.run.labels, study.run.paths):
-                if path.exists():
-                    shutil.copy(path, run.root)
-            collect = {**study.config["collect"], "seed": _seed(study, repeat)}
-            files.write_json(run.config, "run", {**study.config, "collect": collect})
-        pipeline.run(RunOptions(out=run.root), until="finetune", progress=False)
+        again, env = RunFolder(folder / "run"), tuple(study.config["collect"]["env"])
+        with again.claimed():
+            study.reader().save(again.reader)  # so that no goal is put to the language model again
+        options = RunOptions(again.root, config=run.config, env=env, dataset=str(run.data), workers=1)
+        run = pipeline.run(replace(options, seed=_seed(study, repeat)), until="finetune", progress=False)
     training = files.read_json(run.training, "training")
     return run.agent, {name: training[name] for name in ("seconds", "threads")}
 

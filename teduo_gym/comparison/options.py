@@ -27,8 +27,8 @@ class CompareOptions:
     """The most episodes in each cell for lm and lm-cot, which take many seconds each."""
     validation_episodes: int = 50
     """Episodes on validation layouts for each look during a baseline's search."""
-    max_steps: int = 500
-    """The step limit of a scored episode."""
+    max_steps: int | None = None
+    """The step limit of a scored episode. Default: the env's own."""
     model: str | None = None
     """The untuned model of lm and lm-cot. Default: the one that the run fine-tuned, with all its layers."""
     questions: int = 3
@@ -37,3 +37,7 @@ class CompareOptions:
     """The IL-bot's sizes. "paper" is appendix B.6, and needs days of CPU time."""
     workers: int | None = None
     """Policies at work at once. They share torch's threads. Default: one for each thread, up to 8."""
+    device: str | None = None
+    """Where the language models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
+    env: tuple[str, ...] | None = None
+    """The run's own --env again, if it is a module:Id-v0. A module is imported only if you name it."""

@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from teduo_gym.comparison import plots, tables
 from teduo_gym.comparison.entries import Entry
-from teduo_gym.comparison.study import Study
+from teduo_gym.comparison.settings import Study
 from teduo_gym.envs.registry import find_spec, make_env
 from teduo_gym.evaluation.replay import MAX_FRAMES, animate
 

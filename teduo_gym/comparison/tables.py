@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from teduo_gym.comparison.entries import Entry
-from teduo_gym.comparison.study import Study
+from teduo_gym.comparison.settings import Study
 from teduo_gym.envs.assign import PLAIN
 from teduo_gym.evaluation.intervals import Estimate, across_seeds
 from teduo_gym.evaluation.report import MEASURES, as_text, markdown

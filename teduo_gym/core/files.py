@@ -1,5 +1,6 @@
 """Our files: JSON and safetensors, each with a format name and version, written atomically."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -45,6 +46,8 @@ def new_folder(path: Path) -> Iterator[Path]:
         try:
             draft.mkdir()
             yield draft
+            if path.exists():
+                path.rmdir()  # Windows replaces no folder, not even an empty one
             draft.replace(path)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -56,7 +59,7 @@ def write_json(path: Path, form: str, content: Mapping[str, Any]) -> None:
 
 def read_json(path: Path, form: str) -> dict[str, Any]:
     with _reading(path, form):
-        return _checked(json.loads(path.read_bytes()), path, form)
+        return checked(json.loads(path.read_bytes()), path, form)
 
 
 def write_arrays(path: Path, form: str, arrays: Arrays, notes: Mapping[str, Any] | None = None) -> None:
@@ -68,8 +71,22 @@ def write_arrays(path: Path, form: str, arrays: Arrays, notes: Mapping[str, Any]
 def read_arrays(path: Path, form: str) -> tuple[Arrays, dict[str, Any]]:
     """The arrays, and the notes that were written with them."""
     with _reading(path, form), safe_open(path, "numpy") as file:
-        notes = _checked(json.loads((file.metadata() or {}).get("teduo-gym", "{}")), path, form)
+        notes = checked(json.loads((file.metadata() or {}).get("teduo-gym", "{}")), path, form)
         return {name: file.get_tensor(name) for name in file.keys()}, notes  # noqa: SIM118
+
+
+def digest(path: Path) -> str:
+    with _reading(path, "teduo-gym"), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_whole(path: Path) -> None:
+    """Refuse a JSON or safetensors file that does not parse."""
+    with _reading(path, "teduo-gym"):
+        if path.suffix == ".json":
+            json.loads(path.read_bytes())
+        else:
+            safe_open(path, "numpy")
 
 
 @contextmanager
@@ -96,7 +113,8 @@ def _reading(path: Path, form: str) -> Iterator[None]:
         ) from error
 
 
-def _checked(content: Any, path: Path, form: str) -> dict[str, Any]:
+def checked(content: Any, path: Path, form: str) -> dict[str, Any]:
+    """A file's content without its format and version, if those are right."""
     if not isinstance(content, dict) or content.pop("format", None) != form:
         raise StorageError(f"{path} is not a teduo-gym {form} file. Check the path.")
     if (version := content.pop("version", None)) not in range(1, VERSION + 1):

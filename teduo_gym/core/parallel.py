@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -20,7 +21,7 @@ Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 def pool(workers: Workers) -> Iterator[Map]:
     """A `map` that keeps the order of its inputs, so results do not depend on `workers`."""
     if isinstance(workers, str):
-        yield _ray_map(workers)
+        yield _ray_map(cluster_address(workers))
     elif workers <= 1:
         yield map
     else:
@@ -34,6 +35,18 @@ def pool(workers: Workers) -> Iterator[Map]:
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def cluster_address(address: str) -> str:
+    """Given anything but a running cluster's address, Ray would start a head that listens beyond this machine."""
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
+    if address != "auto" and not re.fullmatch(r"(ray://)?[^/\s]+:\d+", address):
+        raise ConfigError(
+            f"{address!r} is not the address of a running Ray cluster, and teduo starts none. Start one with "
+            "`ray start --head`, and give HOST:PORT or auto. To use this machine's cores, give --workers instead."
+        )
+    return address
 
 
 def _start_worker() -> None:

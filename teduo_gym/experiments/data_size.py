@@ -8,22 +8,22 @@ from teduo_gym.agents.teduo.labels import describe_steps
 from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines.gcrl import GCRL
-from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.experiments.workspace import Tables, Workspace
 
 FRACTIONS = (0.1, 0.3, 1.0)
 
 
-def measure(lab: Lab) -> Tables:
-    whole = lab.data()
+def measure(space: Workspace) -> Tables:
+    whole = space.data()
     sizes = [max(round(fraction * len(whole)), 1) for fraction in FRACTIONS]
     scores, states = [], []
     curves: dict[str, list[float]] = {"abstract": [], "whole": []}
     for size in sizes:
         data = whole.head(size)
-        labels, steps = lab.labels(data), Steps.of(data)
+        labels, steps = space.labels(data), Steps.of(data)
         for name, curve in curves.items():
-            policy = partial(GCRL, data, labels, lab.reader, abstract=name == "abstract")
-            score = lab.score(f"{name}-{size}", policy, layouts="train", goals="train")
+            policy = partial(GCRL, data, labels, space.reader, abstract=name == "abstract")
+            score = space.score(f"{name}-{size}", policy, layouts="train", goals="train")
             scores.append({"transitions": size, "states": name, **score.columns()})
             curve.append(100 * score.success.mean)
         clauses, keys = labels.clauses[::10], StateKeys.of(data, steps)
@@ -37,7 +37,7 @@ def measure(lab: Lab) -> Tables:
                 ),
             }
         )
-    lab.plot(
+    space.plot(
         {
             "success (%)": {name: (sizes, curve) for name, curve in curves.items()},
             "distinct states": {name: (sizes, [row[name] for row in states]) for name in curves},

@@ -3,17 +3,14 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import torch
 
-from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.policy import TeduoPolicy
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.student.settings import Finetuning
-from teduo_gym.core import files
 from teduo_gym.envs import tasks
 from teduo_gym.envs.synth import synth_goals
-from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.experiments.workspace import Tables, Workspace
 from teduo_gym.language.goals import Clause, Goal
 from teduo_gym.language.things import Thing
 from teduo_gym.models.devices import load_causal
@@ -30,26 +27,25 @@ FACTS = {
 }
 
 
-def measure(lab: Lab) -> Tables:
-    data = lab.data()
-    labels = lab.labels(data)
-    truth = label(Steps.of(data), [(task.text, _true_goal(task)) for task in synth_goals()["train"]])
-    train = partial(lab.agent, data=data, labels=labels)
-    variants: dict[str, Callable[[str], TeduoPolicy]] = {
+def measure(space: Workspace) -> Tables:
+    truth = {task.text: _true_goal(task) for task in synth_goals()["train"]}
+    reads_rightly = all(space.reader.read(text) == goal for text, goal in truth.items())
+    train = partial(space.agent, data=space.data())
+    variants: dict[str, Callable[[str], Path]] = {
         "default": train,
         "listing-prompt": partial(
-            train, prompt="listing", examples=lab.options.examples // LISTING_COST, batch_size=2
+            train, prompt="listing", examples=max(space.options.examples // LISTING_COST, 1), batch_size=2
         ),
-        "tabular-solver": partial(train, tabular=True),
-        "random-weights": lambda name: train(name, model=_untrained(lab)),
-        "true-labels": partial(train, labels=truth),
+        "tabular-solver": partial(train, solver="tabular"),
+        "random-weights": lambda name: train(name, model=_untrained(space), reader=space.reader.name),
+        "true-labels": partial(train, readings=truth),
     }
     rows = []
     for name, variant in variants.items():
         # Training is seeded, so where the model reads every goal rightly, true labels give the same agent.
-        source = "default" if name == "true-labels" and truth.clauses == labels.clauses else name
-        episodes = math.ceil(lab.options.episodes / (LISTING_SLOWNESS if name == "listing-prompt" else 1))
-        score = lab.score(source, partial(variant, name), episodes=episodes, layouts="test", goals="test")
+        source = "default" if name == "true-labels" and reads_rightly else name
+        episodes = math.ceil(space.options.episodes / (LISTING_SLOWNESS if name == "listing-prompt" else 1))
+        score = space.score(source, partial(variant, name), episodes=episodes, layouts="test", goals="test")
         rows.append({"variant": name, **score.columns()})
     return {"Test layouts, test goals": rows}
 
@@ -61,13 +57,15 @@ def _true_goal(task: tasks.Task) -> Goal:
     return Goal(((Clause(FACTS[task.kind], things[0], anchor, state),),))
 
 
-def _untrained(lab: Lab) -> str:
+def _untrained(space: Workspace) -> str:
     """A folder with the default model's architecture and tokenizer, and freshly drawn weights."""
-    folder = lab.root / "untrained-model"
-    if not folder.exists():
+    folder = space.root / "untrained-model"
+
+    def draw() -> None:
         tokenizer, model = load_causal(Finetuning.model, num_hidden_layers=Finetuning.layers)
-        torch.manual_seed(lab.options.seed)
-        with files.new_folder(folder) as draft:
-            type(model)(model.config).save_pretrained(draft)
-            tokenizer.save_pretrained(draft)
+        torch.manual_seed(space.options.seed)
+        type(model)(model.config).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+
+    space.store.make(space.step(folder.name, folder), draw)
     return str(folder.resolve())

@@ -8,19 +8,19 @@ from functools import partial
 import numpy as np
 
 from teduo_gym.envs.synth import synth_goals
-from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.experiments.workspace import Tables, Workspace
 
 COUNTS = (10, 266, 500)  # the paper has 266, 372 and 534
 
 
-def measure(lab: Lab) -> Tables:
-    data = lab.data()
-    goals = np.random.default_rng(lab.options.seed).permutation(
+def measure(space: Workspace) -> Tables:
+    data = space.data()
+    goals = np.random.default_rng(space.options.seed).permutation(
         [task.text for task in synth_goals()["train"]]
     )
     rows = []
     for count in COUNTS:
-        agent = partial(lab.agent, f"goals-{count}", data, lab.labels(data, goals[:count].tolist()))
-        score = lab.score(f"goals-{count}", agent, layouts="test", goals="test")
+        agent = partial(space.agent, f"goals-{count}", data, goals[:count].tolist())
+        score = space.score(f"goals-{count}", agent, layouts="test", goals="test")
         rows.append({"training goals": count, **score.columns()})
     return {"Test layouts, test goals": rows}

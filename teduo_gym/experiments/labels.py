@@ -2,7 +2,7 @@
 
 from teduo_gym.envs.registry import find_spec
 from teduo_gym.evaluation.label_quality import as_percentages, label_quality
-from teduo_gym.experiments.lab import SYNTH, Lab, Tables
+from teduo_gym.experiments.workspace import SYNTH, Tables, Workspace
 
 PAPERS_GOALS = (
     "go to a box",
@@ -14,14 +14,14 @@ PAPERS_GOALS = (
 )
 
 
-def measure(lab: Lab) -> Tables:
-    spec, data = find_spec(SYNTH), lab.data()
+def measure(space: Workspace) -> Tables:
+    spec, data = find_spec(SYNTH), space.data()
     each = [
         {"goal": goal, **row}
         for goal in PAPERS_GOALS
-        for row in label_quality(spec, data, lab.labels(data, [goal]), len(data))
+        for row in label_quality(spec, data, space.labels(data, [goal]), len(data))
     ]
     return {
         "The paper's six goals": as_percentages(each),
-        "All training goals": as_percentages(label_quality(spec, data, lab.labels(data), len(data))),
+        "All training goals": as_percentages(label_quality(spec, data, space.labels(data), len(data))),
     }

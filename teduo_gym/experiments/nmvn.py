@@ -1,7 +1,8 @@
 """The NMVN paper's experiment: pretraining, composition, Figure 3, and missions with "or" and "not"."""
 
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -10,6 +11,9 @@ from typing import Any
 
 from teduo_gym.core import files
 from teduo_gym.core.errors import check_at_least
+from teduo_gym.runs.store import Step, Store
+
+log = logging.getLogger(__name__)
 
 CURRICULA = (
     ("green box", "blue key", "green key", "blue box"),
@@ -54,12 +58,13 @@ class NMVNExperiment:
         threads = torch.get_num_threads()
         torch.set_num_threads(self.threads)
         try:
-            results = self._measure()
+            with Store(Path(self.out)).claimed():
+                results = self._measure()
+                table = nmvn_report.table(results)
+                files.write_json(Path(self.out, "results.json"), "nmvn results", results)
+                files.write_bytes(Path(self.out, "results.md"), table.encode())
         finally:
             torch.set_num_threads(threads)
-        table = nmvn_report.table(results)
-        files.write_json(Path(self.out, "results.json"), "nmvn results", results)
-        files.write_bytes(Path(self.out, "results.md"), table.encode())
         print(f"\n{table}\nThe agent and the results are in {self.out}.")
         if find_spec("matplotlib"):
             files.write_bytes(Path(self.out, "curricula.png"), nmvn_report.plot(results))
@@ -71,28 +76,29 @@ class NMVNExperiment:
         from teduo_gym.experiments import nmvn_stages as stages
 
         values, agent = Path(self.out, "stages", "values.safetensors"), Path(self.out, "agent")
-        pretrained = {"seed": self.seed, "updates": self.updates}
+        pretrained = {"job": "experiment nmvn", "seed": self.seed, "updates": self.updates}
         trained = {**pretrained, "mission_steps": self.mission_steps}
-        scored = {"episodes": self.episodes}
+        Store(Path(self.out)).check(trained)
 
         results: dict[str, Any] = {"settings": {k: v for k, v in asdict(self).items() if k != "out"}}
         work = partial(stages.pretraining, values, self.updates, self.seed)
-        results["pretraining"] = self._stage("pretraining", pretrained, work, makes=values)
+        results["pretraining"] = self._stage("pretraining", pretrained, work, makes=[values])
         work = partial(stages.composition, values, self.episodes, self.seed)
-        results["composition"] = self._stage("composition", pretrained | scored, work)
+        results["composition"] = self._stage(f"composition-{self.episodes}", pretrained, work, needs=[values])
         work = partial(stages.training, values, agent, self.mission_steps, self.seed)
-        results["training"] = self._stage("training", trained, work, makes=agent / "agent.json")
+        results["training"] = self._stage("training", trained, work, makes=[agent], needs=[values])
         work = partial(stages.missions, agent, self.episodes)
-        results["missions"] = self._stage("missions", trained | scored, work)
+        results["missions"] = self._stage(f"missions-{self.episodes}", trained, work, needs=[agent])
 
         for method, trials in (("nmvn", self.trials), ("baseline", self.baseline_trials)):
-            source, settings = (values, pretrained) if method == "nmvn" else (None, {"seed": self.seed})
+            source = values if method == "nmvn" else None
             results[method] = [
                 [
                     self._stage(
-                        f"{method}-curriculum-{number + 1}-trial-{trial + 1}",
-                        {**settings, "limit": self.limit},
+                        f"{method}-curriculum-{number + 1}-trial-{trial + 1}-limit-{self.limit}",
+                        pretrained,
                         partial(stages.curriculum, source, tasks, self.limit, [self.seed, number, trial]),
+                        needs=[source] if source else [],
                     )
                     for trial in range(trials)
                 ]
@@ -101,19 +107,21 @@ class NMVNExperiment:
         return results
 
     def _stage(
-        self, name: str, settings: dict[str, int], work: Callable[[], dict], makes: Path | None = None
+        self,
+        name: str,
+        settings: dict[str, Any],
+        work: Callable[[], dict],
+        makes: Sequence[Path] = (),
+        needs: Sequence[Path] = (),
     ) -> dict[str, Any]:
-        """The result of `work`, which is skipped if it has been finished with the same settings."""
-        record = Path(self.out, "stages", f"{name}.json")
-        if record.exists() and (makes is None or makes.exists()):
-            done = files.read_json(record, "nmvn stage")
-            if done.pop("settings", None) == settings:
-                print(f"{name}: already done")
-                return done
-        # Written first, so that a crash cannot leave an old record beside new weights.
-        files.write_json(record, "nmvn stage", {})
-        print(f"{name}: running", flush=True)
-        wall, cpu = time.perf_counter(), time.process_time()
-        done = work() | {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
-        files.write_json(record, "nmvn stage", {"settings": settings, **done})
-        return done
+        """The figures that `work` returns, and its cost. Sizes that are in `name` may change between commands."""
+        figures = Path(self.out, "stages", f"{name}.json")
+
+        def timed() -> None:
+            log.info("%s: running", name)
+            wall, cpu = time.perf_counter(), time.process_time()
+            done = work() | {"seconds": time.perf_counter() - wall, "cpu_seconds": time.process_time() - cpu}
+            files.write_json(figures, "nmvn stage", done)
+
+        Store(Path(self.out)).make(Step(name, [figures, *makes], settings, needs), timed)
+        return files.read_json(figures, "nmvn stage")

@@ -1,6 +1,6 @@
 """The experiments of the TEDUO paper, and the sizes that they run at."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,24 +30,31 @@ class ExperimentOptions:
     episodes: int = 200
     """Episodes behind each score."""
     seed: int = 0
+    device: str | None = None
+    """Where the models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
 
     def identity(self) -> dict[str, Any]:
         """What the results depend on."""
-        return {name: value for name, value in asdict(self).items() if name not in ("out", "source")}
+        sizes = {name: getattr(self, name) for name in ("transitions", "examples", "episodes", "seed")}
+        return {"job": f"experiment {self.name}", "run": None, **sizes}
 
     def run(self) -> None:
-        from teduo_gym.experiments.conduct import conduct
+        from teduo_gym.experiments.command import run_experiment
 
-        print(conduct(self).read_text())
+        print(run_experiment(self).read_text("utf-8"))
 
 
 @dataclass(frozen=True)
 class GeneralisationOptions(ExperimentOptions):
     source: Annotated[Path | None, tyro.conf.arg(name="run")] = None
     """Use this run, at its own sizes, and whatever `teduo compare` has made in it."""
+    env: tuple[str, ...] | None = None
+    """That run's own --env again, if it is a module:Id-v0. A module is imported only if you name it."""
 
     def identity(self) -> dict[str, Any]:
-        return {"name": self.name, "run": str(self.source)} if self.source else super().identity()
+        return (
+            {"job": f"experiment {self.name}", "run": str(self.source)} if self.source else super().identity()
+        )
 
 
 DEFAULTS = {name: ExperimentOptions(name) for name in EXPERIMENTS} | {

@@ -11,17 +11,17 @@ from teduo_gym.agents.teduo.prompting import Prompter
 from teduo_gym.agents.teduo.solvers.starts import Starts
 from teduo_gym.agents.teduo.student.model import HEAD_SCALE, Student
 from teduo_gym.core import cells, files
-from teduo_gym.experiments.lab import Lab, Tables
+from teduo_gym.experiments.workspace import Tables, Workspace
 from teduo_gym.language.goals import Goal
 
 STATES_PER_EPISODE = 10  # so that --episodes sets the size here too
 RIDGE = 100.0
 
 
-def measure(lab: Lab) -> Tables:
-    data, rng = lab.data(), np.random.default_rng(lab.options.seed)
-    starts = Starts(data, lab.labels(data).clauses)
-    drawn = [next(starts.draw(rng)) for _ in range(STATES_PER_EPISODE * lab.options.episodes)]
+def measure(space: Workspace) -> Tables:
+    data, rng = space.data(), np.random.default_rng(space.options.seed)
+    starts = Starts(data, space.labels(data).clauses)
+    drawn = [next(starts.draw(rng)) for _ in range(STATES_PER_EPISODE * space.options.episodes)]
     prompts = [Prompter(Goal(((clause,),)), state, "compact").prompt() for clause, state in drawn]
     fronts = np.array([state.front for _, state in drawn])
     facing = {
@@ -44,7 +44,7 @@ def measure(lab: Lab) -> Tables:
             actions.append({"model": name, "facing": front, **shares})
             if front != "nothing":
                 probes[f"{name}, {front}"] = [round(_probe(layer, rows), 3) for layer in layers]
-    lab.plot({"ROC-AUC": {name: (range(1, len(aucs) + 1), aucs) for name, aucs in probes.items()}}, "layer")
+    space.plot({"ROC-AUC": {name: (range(1, len(aucs) + 1), aucs) for name, aucs in probes.items()}}, "layer")
     return {
         "The first action's probability": actions,
         "ROC-AUC of a linear probe on the last token": [

@@ -1,99 +1,167 @@
-"""A run's identity: its options with every default filled in, grouped by the stage that they shape."""
+"""A run's settings. Each is what a flag gives, or else `--config`, or else the stored run, or else its default."""
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+import json
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from teduo_gym.agents.teduo.student.settings import PAPER, Finetuning
-from teduo_gym.core.errors import ConfigError, check_at_least
+from teduo_gym.core import files
+from teduo_gym.core.errors import ConfigError
 from teduo_gym.language.reader import DEFAULT_READER
 from teduo_gym.models import vllm
 from teduo_gym.models.model import open_engine
-from teduo_gym.runs.goal_files import read_goal_file
+from teduo_gym.runs.checks import check_names, checked
+from teduo_gym.runs.goal_files import distinct_goals, read_goal_file
 from teduo_gym.runs.options import RunOptions
 
 Config = dict[str, dict[str, Any]]  # stage -> setting -> value, in the form that JSON keeps
+Flat = dict[str, Any]  # setting -> value
 
 FULL = {"transitions": 100_000, "examples_per_skill": 10_000, "episodes": 100}
 QUICK = {"transitions": 12_000, "examples_per_skill": 1_200, "episodes": 10}
 QUICK_ROUNDS = 4
 MOST_EXAMPLES = 42_000  # unless more are asked for: kinds of goal share most of what there is to learn
+PRESETS = {"cpu": Finetuning(), "paper": PAPER}
+MAY_BE_NULL = ("dataset", "transitions", "goals", "layers", "examples", "most_examples", "max_steps")
 
 
-def resolve(options: RunOptions) -> Config:
-    _check(options)
-    size = QUICK if options.quick else FULL
-    finetuning = PAPER if options.preset == "paper" else Finetuning()
-    finetuning = replace(
-        finetuning,
-        model=_located(_student(options) or finetuning.model),
-        layers=finetuning.layers if options.layers is None else options.layers or None,
-        rounds=QUICK_ROUNDS if options.quick else finetuning.rounds,
-    )
+def defaults(quick: bool = False, preset: str = "cpu", dataset: str | None = None, **_: Any) -> Config:
+    """Every setting, under the first stage that it shapes. Three of them decide the defaults of others."""
+    size, finetuning = QUICK if quick else FULL, PRESETS[preset]
     return {
         "collect": {
-            "env": list(options.env),
-            "dataset": options.dataset and _located(options.dataset),
-            "transitions": options.transitions or (None if options.dataset else size["transitions"]),
-            "explore": options.explore,
-            "random": options.random,
-            "seed": options.seed,
+            "env": ["Teduo/Synth-v0"],
+            "dataset": dataset,
+            "transitions": None if dataset else size["transitions"],
+            "explore": 0.1,
+            "random": 0.0,
+            "seed": 0,
         },
-        "label": {
-            "goals": read_goal_file(options.goals) if options.goals else None,
-            "reader": _located(options.reader or options.model or DEFAULT_READER),
-            "ask": options.ask,
-            "label_budget": options.label_budget,
-        },
-        "solve": {"solver": options.solver},
+        "label": {"goals": None, "reader": DEFAULT_READER, "ask": False, "label_budget": 5000},
+        "solve": {"solver": "model"},
         "finetune": {
+            "quick": quick,
+            "preset": preset,
             **asdict(finetuning),
-            "examples": options.examples,
+            "rounds": QUICK_ROUNDS if quick else finetuning.rounds,
+            "examples": None,
             "examples_per_skill": size["examples_per_skill"],
             "most_examples": MOST_EXAMPLES,
         },
-        "evaluate": {"episodes": options.episodes or size["episodes"]},
+        "evaluate": {"episodes": size["episodes"], "max_steps": None},
     }
 
 
-def continued(stored: Config, options: RunOptions) -> Config:
-    """For one stage alone: the run's own settings, but for those that the options change from the defaults."""
-    asked, defaults = resolve(options), resolve(RunOptions())
-    defaults["collect"] = resolve(RunOptions(quick=options.quick))["collect"]  # --quick keeps the run's data
-    return {
-        stage: {
-            name: value if value != defaults[stage][name] else stored[stage].get(name, value)
-            for name, value in group.items()
-        }
-        for stage, group in asked.items()
-    }
+def flat(config: Config) -> Flat:
+    return {name: value for group in config.values() for name, value in group.items()}
 
 
-def _student(options: RunOptions) -> str | None:
-    """`--model`, if its weights can be trained. Opening a URL checks it, and lets this process ask there."""
-    _, served = (name and open_engine(name) for name in (options.reader, options.model))
-    if served and options.reader:
-        raise ConfigError("A server or vllm:NAME cannot be fine-tuned. Give --model a name or a folder.")
-    return None if served else options.model
-
-
-def _located(name: str) -> str:
-    """A local path is kept as an absolute one, so that the run resumes and loads from anywhere."""
-    if name.startswith(vllm.PREFIX):
-        return vllm.PREFIX + _located(name.removeprefix(vllm.PREFIX))
-    path = Path(name).expanduser()
-    return str(path.resolve()) if path.exists() else name
-
-
-def _check(options: RunOptions) -> None:
-    check_at_least(
-        options, transitions=1, label_budget=1, examples=1, episodes=1, workers=1, layers=0, seed=0
-    )
-    if not (options.explore >= 0 and options.random >= 0 and options.explore + options.random <= 1):
-        raise ConfigError(
-            "--explore and --random are shares. Give values of 0 or more that add up to at most 1."
-        )
-    if not options.env:
+def resolve(options: RunOptions, stored: Config | None = None, settled: Collection[str] = ()) -> Config:
+    """The stages in `settled` keep their settings, but for those that are given by name."""
+    settings = flat(stored or defaults())
+    kept = {name for stage in settled for name in defaults()[stage]}
+    given = checked(RunOptions, {name: value for name, value in vars(options).items() if value is not None})
+    if options.config:
+        file = Path(options.config).expanduser()
+        settings = _overlaid(settings, _located(_read(file), file.parent), kept, trusted=False)
+    flags = {name: value for name, value in given.items() if name in settings}
+    settings = _overlaid(settings, _located(flags, Path()), kept, trusted=True)
+    if settings["explore"] + settings["random"] > 1:
+        raise ConfigError("--explore and --random are shares. Give values that add up to at most 1.")
+    if not settings["env"]:
         raise ConfigError("--env needs an id, such as BabyAI-BossLevel-v0.")
+    if not (settings["transitions"] or settings["dataset"]):
+        raise ConfigError("There is no dataset, so --transitions must say how many to collect.")
+    return _grouped(settings)
+
+
+def completed(content: Mapping[str, Any], source: Path) -> Config:
+    """A stored config, checked, with defaults for the settings that its release lacked."""
+    known = flat(defaults())
+    found = _typed({name: value for name, value in _ungrouped(content).items() if name in known}, source)
+    return _grouped(flat(defaults(**found)) | found)
+
+
+def _grouped(settings: Flat) -> Config:
+    return {stage: {name: settings[name] for name in group} for stage, group in defaults().items()}
+
+
+def _overlaid(old: Flat, given: Flat, kept: Collection[str], trusted: bool) -> Flat:
+    """`old` with `given` on top. Settings that lay at a default follow it if it moves, as under `quick`."""
+    served = {
+        name: open_engine(given[name], saved=not trusted) for name in ("reader", "model") if name in given
+    }  # opening a URL checks it and, if the user typed it, lets this process ask there
+    if served.get("model"):
+        if "reader" in given:
+            raise ConfigError("A server or vllm:NAME cannot be fine-tuned. Give --model a name or a folder.")
+        given = {"reader" if name == "model" else name: value for name, value in given.items()}
+    before, after = flat(defaults(**old)), flat(defaults(**old | given))
+    implied = {name: after[name] for name in old if old[name] == before[name]}
+    if "model" in given and old["reader"] in (DEFAULT_READER, old["model"]):
+        implied["reader"] = given["model"]
+    return old | {name: value for name, value in implied.items() if name not in kept} | given
+
+
+def _read(path: Path) -> Flat:
+    """The settings in a file, at its top or under their stages."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        content = tomllib.loads(text) if path.suffix.lower() == ".toml" else json.loads(text)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}. Give --config a file.") from error
+    except ValueError as error:
+        raise ConfigError(
+            f"Cannot read {path}: {error}. Write it in UTF-8, as JSON or, if it is named .toml, as TOML."
+        ) from error
+    if not isinstance(content, dict):
+        raise ConfigError(f'{path} holds no settings. Write them as {{"seed": 1, "solver": "tabular"}}.')
+    if content.get("format") == "run":
+        content = files.checked(content, path, "run")
+    settings = {name.replace("-", "_"): value for name, value in _ungrouped(content).items()}
+    check_names(settings, flat(defaults()), path)
+    return _typed(settings, path)
+
+
+def _ungrouped(content: Mapping[str, Any]) -> Flat:
+    settings: Flat = {}
+    for name, value in content.items():
+        settings |= value if name in defaults() and isinstance(value, dict) else {name: value}
+    return settings
+
+
+def _typed(settings: Flat, source: Path) -> Flat:
+    """A file may hold its goals themselves: in a list or, as a run stores them, each with its line."""
+    settings, listed = dict(settings), {}
+    if isinstance(settings.get("goals"), list | dict):
+        goals = settings.pop("goals")
+        entries = goals.items() if isinstance(goals, dict) else [(goal, None) for goal in goals]
+        listed["goals"] = distinct_goals(entries, source)
+    for name, value in settings.items():
+        if value is None and name not in MAY_BE_NULL:
+            raise ConfigError(f"In {source}, {name} is null. Give it a value, or leave it out.")
+    try:
+        return checked(RunOptions, settings) | listed
+    except ConfigError as error:
+        raise ConfigError(f"In {source}, {error}") from None
+
+
+def _located(given: Flat, base: Path) -> Flat:
+    """Local paths are kept as absolute ones, so that the run resumes and loads from anywhere."""
+
+    def locate(name: str) -> str:
+        if name.startswith(vllm.PREFIX):
+            return vllm.PREFIX + locate(name.removeprefix(vllm.PREFIX))
+        path = base / Path(name).expanduser()
+        return str(path.resolve()) if path.exists() else name
+
+    given = given | {name: locate(given[name]) for name in ("dataset", "reader", "model") if given.get(name)}
+    if isinstance(given.get("goals"), str):
+        given["goals"] = read_goal_file(base / Path(given["goals"]).expanduser())
+    if given.get("layers") == 0:
+        given["layers"] = None
+    return given

@@ -7,47 +7,85 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class RunOptions:
+    """None means not given: the setting then follows `config`, or else the run in `out`, or else its default."""
+
     out: Path | None = None
     """The run's folder. Default: runs/default, or runs/quick."""
-    quick: bool = False
+    quick: bool | None = None
     """A first look in about two minutes: less data, training and evaluation."""
-    env: tuple[str, ...] = ("Teduo/Synth-v0",)
-    """One or more MiniGrid ids, or module:Id-v0. Each mention gets an equal share; the first is evaluated."""
+    env: tuple[str, ...] | None = None
+    """One or more MiniGrid ids, or module:Id-v0. Each mention gets an equal share; the first is evaluated.
+    Default: Teduo/Synth-v0."""
     dataset: str | None = None
     """Learn from these transitions instead of collecting: our file, a Minari id or folder, or an .npz."""
     goals: Path | None = None
-    """A text file with one training goal on each line. Default: the env's list, or its missions."""
+    """Training goals: text with one on each line, .csv, .json or .jsonl. Default: the env's list or missions."""
     transitions: int | None = None
     """How many to collect, or to use from --dataset. Default: 100,000, or the whole dataset."""
-    explore: float = 0.1
-    """The share collected by the explorer. The bot collects what is left, if it can run."""
-    random: float = 0.0
-    """The share collected by a uniformly random policy."""
+    explore: float | None = None
+    """The share collected by the explorer. The bot collects what is left, if it can run. Default: 0.1."""
+    random: float | None = None
+    """The share collected by a uniformly random policy. Default: 0."""
     model: str | None = None
     """A Hugging Face causal model, by name or folder, for steps 1 and 3. Default: SmolLM2.
     A server or vllm:NAME cannot be fine-tuned, so it does step 1 only."""
     reader: str | None = None
     """Another model for step 1 alone. It may be a server, as http://HOST:8000/v1#NAME, or vllm:NAME."""
-    ask: bool = False
+    ask: bool | None = None
     """Step 1 as in the paper, for large models: generated feature selection and a yes/no judge."""
-    label_budget: int = 5000
-    """Descriptions judged for each goal. A proxy network labels any others."""
-    solver: Literal["model", "tabular"] = "model"
-    """Step 2: search in dynamics learned from the data, or the paper's tabular Q-learning."""
-    preset: Literal["cpu", "paper"] = "cpu"
-    """Step 3's settings. "paper" is Table B.1 with the full listing as prompt, for large models on a GPU."""
+    label_budget: int | None = None
+    """Descriptions judged for each goal. A proxy network labels any others. Default: 5,000."""
+    solver: Literal["model", "tabular"] | None = None
+    """Step 2: search in what was learned from the data (the default), or the paper's tabular Q-learning."""
+    preset: Literal["cpu", "paper"] | None = None
+    """Step 3's defaults. "paper" is Table B.1 with the full listing as prompt, for large models on a GPU."""
     examples: int | None = None
-    """Fine-tuning examples. Default: 10,000, and as many again for each kind of goal, up to 42,000."""
+    """Fine-tuning examples. Default: from --examples-per-skill and --most-examples."""
     layers: int | None = None
     """Fine-tune only the model's first layers; 0 keeps all. Default: the preset's."""
     episodes: int | None = None
     """Evaluation episodes for each policy in each cell. Default: 100."""
-    seed: int = 0
+    seed: int | None = None
+    """Seeds collection and training. Default: 0."""
     workers: int | None = None
     """Processes for collection and the reference rows. No result depends on it. Default: one a core, up to 8."""
     ray: str | None = None
-    """Collect, solve and evaluate on the Ray cluster at this address, such as "auto"."""
+    """Collect, solve and evaluate on a Ray cluster that you have started: HOST:PORT, or "auto"."""
+    device: str | None = None
+    """Where the models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
+    config: Path | None = None
+    """Settings from a run's config.json, or from a short .json or .toml file. Flags go on top."""
+    max_steps: int | None = None
+    """The step limit of an evaluation episode. Default: the env's own."""
+    examples_per_skill: int | None = None
+    """Without --examples, this many and as many again for each kind of goal. Default: 10,000."""
+    most_examples: int | None = None
+    """Without --examples, no more than this in all. Default: 42,000."""
+    prompt: Literal["compact", "listing"] | None = None
+    """What the student reads: a few facts, or the paper's listing. This and the rest default to the preset's."""
+    rounds: int | None = None
+    """Each round draws its share of the examples, trains on them, validates and saves a checkpoint."""
+    epochs: int | None = None
+    """Passes over each round's examples."""
+    student_share: float | None = None
+    """The share of later rounds' examples drawn from where the student itself goes."""
+    validation_examples: int | None = None
+    """Held-out examples behind the validation loss, up to a tenth of --examples."""
+    batch_size: int | None = None
+    """Examples in a gradient step, for each process."""
+    learning_rate: float | None = None
+    """Its peak. It falls linearly to 0 after the warm-up."""
+    warmup: float | None = None
+    """The share of training over which the learning rate rises."""
+    max_grad_norm: float | None = None
+    """Gradients are clipped to this norm."""
+    lora_rank: int | None = None
+    """The rank of the LoRA adapters."""
+    lora_alpha: int | None = None
+    """The adapters are scaled by alpha / rank."""
+    lora_dropout: float | None = None
+    """Dropout on the adapters' input."""
 
     @property
     def folder(self) -> Path:
-        return self.out or Path("runs/quick" if self.quick else "runs/default")
+        return Path(self.out or ("runs/quick" if self.quick else "runs/default")).expanduser()

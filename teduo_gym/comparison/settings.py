@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 
-from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.core import files
-from teduo_gym.core.errors import ConfigError, check_at_least
-from teduo_gym.core.transitions import Transitions
+from teduo_gym.core.errors import ConfigError
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.models import vllm
+from teduo_gym.models.devices import use_device
 from teduo_gym.models.model import LanguageModel, open_model, saved_model
+from teduo_gym.runs import pipeline
+from teduo_gym.runs.checks import checked
 from teduo_gym.runs.config import Config
 from teduo_gym.runs.folder import RunFolder
+from teduo_gym.runs.learning import Learning
+from teduo_gym.runs.results import scored_layouts
 
 
 @dataclass(frozen=True)
@@ -30,25 +33,13 @@ class Study:
 
     @classmethod
     def of(cls, options: CompareOptions) -> Study:
-        check_at_least(
-            options,
-            seeds=1,
-            episodes=1,
-            slow_episodes=1,
-            validation_episodes=1,
-            max_steps=1,
-            questions=0,
-            workers=1,
-        )
-        if options.seconds is not None and not 0 < options.seconds < math.inf:
-            raise ConfigError(f"--seconds is {options.seconds}. Give a number above 0.")
+        checked(CompareOptions, vars(options))
+        use_device(options.device)
         run = RunFolder(Path(options.run).expanduser())
-        if not (config := run.stored_config()):
+        if not run.config.exists():
             raise ConfigError(f"There is no run in {run.root}. Make one first: teduo run --out {run.root}")
-        if not run.is_done("finetune"):
-            raise ConfigError(
-                f"The run in {run.root} has no agent yet. Finish it: teduo finetune --out {run.root}"
-            )
+        with run.claimed():
+            config = pipeline.finished(run, options.env)
         return cls(
             options, run, config, options.seconds or files.read_json(run.training, "training")["seconds"]
         )
@@ -63,8 +54,7 @@ class Study:
 
     @property
     def layouts(self) -> list[str]:
-        """A dataset from elsewhere did not come from the env's training layouts."""
-        return ["test"] if self.config["collect"]["dataset"] else ["train", "test"]
+        return scored_layouts(self.config)
 
     @property
     def model(self) -> str:
@@ -73,6 +63,11 @@ class Study:
     def open_model(self) -> LanguageModel:
         """A name from the run's files is not the user's word that its server can be trusted."""
         return open_model(self.options.model or saved_model(self.model))
+
+    def needs_engine(self, slow: bool) -> bool:
+        """Whether a row may start vLLM, which takes most of a GPU in each process that does."""
+        models = [self.config["label"]["reader"], *([self.model] if slow else [])]
+        return any(name.startswith(vllm.PREFIX) for name in models)
 
     def episodes(self, slow: bool = False) -> int:
         episodes: int = self.options.episodes or self.config["evaluate"]["episodes"]
@@ -84,11 +79,12 @@ class Study:
     def reader(self) -> GoalReader:
         """The run's reader, with all that it has been asked in this comparison."""
         kept = self.root / "reader.json"
-        return GoalReader.load(kept if kept.exists() else self.run.reader)
+        return GoalReader.load(kept) if kept.exists() else Learning(self.run, self.config).reader
 
     def keep(self, reader: GoalReader) -> None:
         reader.save(self.root / "reader.json")
 
     def material(self) -> Material:
         paths = Paths.load(self.run.paths) if self.config["solve"]["solver"] == "tabular" else None
-        return Material(Transitions.load(self.run.data), Labels.load(self.run.labels), self.reader(), paths)
+        learned = Learning(self.run, self.config)
+        return Material(learned.data, learned.labels, self.reader(), paths)

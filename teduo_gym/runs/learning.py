@@ -1,12 +1,14 @@
-"""The five stages of a run. Each reads what the earlier ones stored, so any of them can be resumed."""
+"""TEDUO's three steps on a run's folder. Every job that trains an agent does so through this file.
+
+Each method reads what the earlier ones stored, and writes its stage's files. The store decides when.
+"""
 
 from __future__ import annotations
 
 import logging
-from collections import Counter
-from dataclasses import dataclass, fields
-from functools import cached_property, partial
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any
 
 from tqdm.auto import tqdm
@@ -22,58 +24,32 @@ from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.student.distributed import Team
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files, parallel
-from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.errors import GoalError
 from teduo_gym.core.transitions import Transitions
-from teduo_gym.datasets import collect, open_dataset
 from teduo_gym.envs.registry import find_spec, training_goals
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models.model import saved_model
 from teduo_gym.runs.config import Config
 from teduo_gym.runs.folder import RunFolder
-from teduo_gym.runs.goal_files import read_goals
-from teduo_gym.runs.results import write_results
 
 log = logging.getLogger(__name__)
 
+FAULTS_SHOWN = 30
+
 
 @dataclass
-class Stages:
+class Learning:
     folder: RunFolder
     config: Config
-    team: Team
-    workers: parallel.Workers
-    progress: bool
+    team: Team = field(default_factory=Team)
+    workers: parallel.Workers = 1
+    progress: bool = False
+    readings: Mapping[str, Goal] | None = None  # goals that are already read, in place of the reader's
 
-    @property
-    def seed(self) -> int:
-        return self.config["collect"]["seed"]
-
-    def check_source(self) -> None:
-        source = self.config["collect"]["dataset"]
-        if Path(source).exists() and self._imported().digest() != self.data.digest():
-            raise ConfigError(
-                f"{source} has changed since {self.folder.root} was begun. Give --out a new folder."
-            )
-
-    def _imported(self) -> Transitions:
-        data = open_dataset(self.config["collect"]["dataset"])
-        return data.head(self.config["collect"]["transitions"] or len(data))
-
-    def collect(self) -> None:
-        settings = self.config["collect"]
-        if settings["dataset"]:
-            data = self._imported()
-        else:
-            shares = {name: settings[name] for name in ("explore", "random")}
-            mix = {"bot": max(1 - sum(shares.values()), 0), **shares}
-            envs, total = settings["env"], settings["transitions"]
-            counts = Counter[str]()
-            for number, env in enumerate(envs):
-                counts[env] += len(range(number, total, len(envs)))
-            gather = partial(collect, mix=mix, seed=self.seed, workers=self.workers, progress=self.progress)
-            data = Transitions.join(gather(env, count) for env, count in counts.items() if count)
-        data.save(self.folder.data)
+    def prepare(self) -> None:
+        """Called before any data are collected, so that an unreadable goal does not wait for the long work."""
+        log.info("Read %d training goals.", len(self.goals))
 
     def label(self) -> None:
         goals = tqdm(self.goals.items(), "label", disable=not self.progress)
@@ -97,15 +73,18 @@ class Stages:
         Planner(self.reader, self.dynamics).save(self.folder.planner)
 
     def finetune(self) -> None:
+        """If only another of the agent's files is missing, the student is not trained again."""
         from teduo_gym.agents.teduo.policy import TeduoPolicy
         from teduo_gym.agents.teduo.student.model import Student
 
-        folder = self.folder
-        self.team.agree(self.config)
-        files.write_json(folder.training, "training", self.train())
-        TeduoPolicy(self.reader, Student.load(folder.best), self.dynamics).save(folder.agent)
-        folder.checkpoint.unlink()
-        folder.best.unlink()
+        folder, weights = self.folder, self.folder.student
+        if not self.is_trained:
+            if not folder.best.exists():
+                folder.checkpoint.unlink(missing_ok=True)  # it cannot bring back an earlier round's weights
+            self.team.agree(self.config)
+            files.write_json(folder.training, "training", self.train())
+            weights = folder.best
+        TeduoPolicy(self.reader, Student.load(weights), self.dynamics).save(folder.agent)
 
     def train(self) -> dict[str, Any]:
         from teduo_gym.agents.teduo.student.finetune import Teacher, finetune
@@ -127,8 +106,13 @@ class Stages:
         )
         return {"examples": examples, **history}
 
-    def evaluate(self) -> None:
-        write_results(self.folder, self.config, self.reader, self.workers, self.progress)
+    @property
+    def is_trained(self) -> bool:
+        return self.folder.student.exists() and self.folder.training.exists()
+
+    @property
+    def seed(self) -> int:
+        return self.config["collect"]["seed"]
 
     @cached_property
     def data(self) -> Transitions:
@@ -152,7 +136,7 @@ class Stages:
         return GoalReader(saved_model(name), ask)  # the name may come from a stored config
 
     @cached_property
-    def goals(self) -> dict[str, Goal]:
+    def goals(self) -> Mapping[str, Goal]:
         texts = self.config["label"]["goals"] or dict.fromkeys(
             goal
             for env_id in dict.fromkeys(self.config["collect"]["env"])
@@ -160,4 +144,22 @@ class Stages:
         )
         with self.reader.saving(self.folder.reader):
             self.reader.warm(texts)
-            return read_goals(self.reader, texts)
+            return self.readings or read_goals(self.reader, texts)
+
+
+def read_goals(reader: GoalReader, goals: Mapping[str, int | None]) -> dict[str, Goal]:
+    """Read every goal, or list all that cannot be read, by line where they have one."""
+    read, faults = {}, []
+    for text, line in goals.items():
+        try:
+            read[text] = reader.read(text)
+        except GoalError as error:
+            faults.append(f"  line {line}: {error}" if line else f"  {text!r:.80}: {error}")
+    if faults:
+        more = [f"  and {len(faults) - FAULTS_SHOWN} more"] if len(faults) > FAULTS_SHOWN else []
+        head = (
+            f"{len(faults)} of {len(goals)} goals cannot be read. Reword them, or leave them out of --goals. "
+            "In a text file, put # before a title or a note."
+        )
+        raise GoalError("\n".join([head, *faults[:FAULTS_SHOWN], *more]))
+    return read

@@ -1,0 +1,35 @@
+"""Runs of format 1, which lack some of today's settings and have no records of their steps."""
+
+from collections.abc import Callable
+from typing import Any
+
+from teduo_gym.core import files
+from teduo_gym.runs.store import Step, Store
+
+_AGENT = ("reader.json", "dynamics.safetensors", "agent.json")
+MEMBERS = {"planner": _AGENT, "agent": (*_AGENT, "student.safetensors")}
+
+
+def upgraded(content: dict[str, Any], has_begun: Callable[[str], bool]) -> dict[str, Any]:
+    """A stored config, with the values that its work was made with. Stages yet to begin get today's defaults."""
+    tuning, scoring = content.get("finetune"), content.get("evaluate")
+    if not (isinstance(tuning, dict) and isinstance(scoring, dict)) or "preset" in tuning:
+        return content
+    implied = {
+        "quick": tuning.get("examples_per_skill") == 1200,
+        "preset": "paper" if tuning.get("prompt") == "listing" else "cpu",
+        **({"most_examples": None} if has_begun("finetune") else {}),
+    }
+    limit = {"max_steps": 500} if has_begun("evaluate") else {}
+    return content | {"finetune": implied | tuning, "evaluate": limit | scoring}
+
+
+def adopt(store: Store, step: Step, optional: tuple[str, ...] = ()) -> None:
+    """Record the files of a step that has no record. It counts as done if all are there, and can be checked."""
+    if store.knows(step) or not any(path.exists() for path in (*step.outputs, *step.scratch)):
+        return
+    wanted = [path / name for path in step.outputs for name in MEMBERS.get(path.name, [""])]
+    whole = [path for path in wanted if path.is_file() and path.suffix in (".json", ".safetensors")]
+    for path in whole:
+        files.check_whole(path)
+    store.record(step, done=all(path in whole or path.name in optional for path in wanted))
