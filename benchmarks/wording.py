@@ -23,7 +23,7 @@ from teduo_gym.evaluation.report import score_tables
 @dataclass
 class Options:
     transitions: int = 30_000
-    seconds: float = 110
+    seconds: float = 60
     """CPU time that each of the two networks trains for."""
     episodes: int = 100
 

@@ -143,9 +143,8 @@ def test_records_of_format_1_have_no_return():
 
 
 def test_plain_goals_are_the_reworded_ones_in_the_same_episodes():
-    plain, reworded = (
-        evaluate("bot", layouts="test", goals=goals, episodes=5).records for goals in ("test-plain", "test")
-    )
+    records = evaluate("bot", layouts="test", goals=["test-plain", "test"], episodes=5).records
+    plain, reworded = records[:5], records[5:]
     meanings = {task.text: task.meaning for task in synth_goals()["test"]}
     assert [(r.goal, r.actions) for r in plain] == [(meanings[r.goal], r.actions) for r in reworded]
 

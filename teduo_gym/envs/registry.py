@@ -75,7 +75,7 @@ def make_registered(registered: str, **kwargs: Any) -> gym.Env:
 def _with_state_names(level: Callable[..., MiniGridEnv], state_names: StateNames, **kwargs: Any) -> gym.Env:
     env = level(**kwargs)
     own = getattr(env.unwrapped, "state_names", None) or {}
-    env.unwrapped.state_names = {**own, **state_names}  # type: ignore[attr-defined]
+    env.unwrapped.state_names = {**own, **state_names}
     return env
 
 

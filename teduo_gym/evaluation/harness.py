@@ -71,8 +71,8 @@ def evaluate(
             jobs = [trials[at : at + JOB_EPISODES] for at in range(0, len(trials), JOB_EPISODES)]
             played = chain.from_iterable(run(partial(_job, policy, spec, max_steps), jobs))
         title = progress if isinstance(progress, str) else "evaluate"
-        records = {record.seed: record for record in tqdm(played, title, len(trials), disable=not progress)}
-    return Report([records[trial.seed] for trial in trials])
+        records = {(r.seed, r.goals): r for r in tqdm(played, title, len(trials), disable=not progress)}
+    return Report([records[trial.seed, trial.options["goals"]] for trial in trials])
 
 
 def _trials(

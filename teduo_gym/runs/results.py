@@ -9,7 +9,7 @@ from teduo_gym.envs.bot import checks_by_babyai
 from teduo_gym.envs.registry import find_spec, make_env
 from teduo_gym.evaluation.label_quality import SAMPLE, as_percentages, label_quality
 from teduo_gym.evaluation.replay import animate
-from teduo_gym.evaluation.report import Report, markdown, score_tables
+from teduo_gym.evaluation.report import Report, as_text, markdown, score_tables
 from teduo_gym.runs.config import Config
 from teduo_gym.runs.learning import Learning
 from teduo_gym.runs.scoring import scored
@@ -17,7 +17,8 @@ from teduo_gym.runs.store import Settings
 
 POLICIES = ("teduo", "planner", "random", "bot")
 LEGEND = """\
-Brackets hold 95% intervals. A failure's length is the step limit, and an invalid action changes nothing.
+Brackets hold 95% intervals. A refused episode is one whose goal the policy declined. The return is the env's own.
+A failure's length is the step limit, and an invalid action changes nothing.
 `teduo` is the fine-tuned model. `planner` searches the learned dynamics. `bot` reads the simulator."""
 
 
@@ -69,7 +70,7 @@ def _write(learning: Learning, env_id: str, reports: dict[str, Report]) -> None:
 
 
 def _page(env_id: str, reports: dict[str, Report], quality: list[dict[str, Any]]) -> str:
-    parts = [f"# Results on {env_id}", LEGEND, score_tables(reports)]
+    parts = [f"# Results on {as_text(env_id)}", LEGEND, score_tables(reports)]
     if quality:
         parts += [
             f"Step 1's labels against BabyAI's verifier, on up to {SAMPLE:,} transitions:",

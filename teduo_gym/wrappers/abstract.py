@@ -29,7 +29,7 @@ class AbstractObservation(GoalAware, gym.utils.RecordConstructorArgs):
             **inner.spaces,
             roles=spaces.Box(0, 3, inner["grid"].shape[:2], np.uint8),
             carrying_role=spaces.Discrete(4),
-            event=spaces.Discrete(len(Event)),
+            fact=spaces.Discrete(len(Event)),
         )
 
     def observation(self, obs: Any) -> dict[str, Any]:
