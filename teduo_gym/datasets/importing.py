@@ -1,8 +1,7 @@
 """Open a dataset: ours, a Minari id or folder, or plain (x, a, x′) arrays."""
 
 import os
-from collections.abc import Iterator, Mapping
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -11,8 +10,13 @@ import numpy as np
 
 from teduo_gym.core.errors import StorageError
 from teduo_gym.core.extras import require
-from teduo_gym.core.transitions import Trajectory, Transitions
-from teduo_gym.datasets.recovery import checked_images, to_trajectory
+from teduo_gym.core.transitions import Transitions
+from teduo_gym.datasets.episodes import episodes_of
+from teduo_gym.datasets.frames import Frames, not_a_grid
+from teduo_gym.datasets.logs import Log, as_actions
+
+COLUMNS = ("x", "a", "x_next", "terminated", "truncated")
+BATCH_ROWS = 20_000
 
 
 def open_dataset(source: str | Path) -> Transitions:
@@ -34,63 +38,112 @@ def open_dataset(source: str | Path) -> Transitions:
 
 def from_minari(dataset: Any) -> Transitions:
     """From a live `minari.MinariDataset`."""
-    return Transitions.of(
-        to_trajectory(episode.observations, episode.actions, bool(episode.terminations[-1]))
-        for episode in dataset.iterate_episodes()
-        if len(episode.actions)
-    )
+    return Transitions.of(episode for log in _minari_logs(dataset) for episode in episodes_of(log))
 
 
-def from_arrays(x: Any, a: Any, x_next: Any, terminated: Any = None) -> Transitions:
+def from_arrays(x: Any, a: Any, x_next: Any, terminated: Any = None, truncated: Any = None) -> Transitions:
     """From one row for each transition: `FullyObsWrapper` images, or dicts of stacked `FullObservation`s.
 
-    An episode ends wherever `x_next` is not the following `x`. Without `terminated`, every end counts as one.
+    Rows may be missing, and may come from a vector env that resets by itself. Without `terminated`, every
+    episode's end counts as a termination, unless `truncated` marks it.
     """
-    whole = isinstance(x, Mapping) and "grid" in x
-    before, after = (dict(side) if whole else {"image": checked_images(side)} for side in (x, x_next))
-    ends = np.zeros(len(a), bool) if terminated is None else np.ravel(terminated).astype(bool)
-    if len({len(a), len(ends), *map(len, before.values()), *map(len, after.values())}) > 1 or not len(a):
+    if not np.size(a):
+        raise StorageError("There are no transitions: the arrays have no rows. Record at least one step.")
+    before, after = Frames.of(x), Frames.of(x_next)
+    actions = as_actions(a, len(before))
+    stopped, cut = (
+        np.zeros(len(actions), bool) if flags is None else np.ravel(flags).astype(bool)
+        for flags in (terminated, truncated)
+    )
+    if len(set(map(len, (before, actions, after, stopped, cut)))) > 1:
         raise StorageError(
             "x, a, x_next and terminated must have one row for each transition. Check their lengths."
         )
-    if any(np.shape(before[key]) != np.shape(after.get(key, ())) for key in before):
+    if before.grids.shape != after.grids.shape or (before.hands is None) != (after.hands is None):
         raise StorageError("x and x_next differ in shape. Record both in the same way.")
-    breaks = ends[:-1].copy()
-    for key in before:
-        breaks |= (before[key][1:] != after[key][:-1]).any(axis=tuple(range(1, np.ndim(before[key]))))
-    if not whole and len(a) > 20 and breaks.mean() > 0.8:
-        raise StorageError(
-            "These transitions are not in the order played, so the carried object cannot be recovered. "
-            "Keep them in order, or record through teduo_gym.wrappers.FullObservation."
-        )
-
-    def episodes() -> Iterator[Trajectory]:
-        for first, end in pairwise([0, *np.flatnonzero(breaks) + 1, len(a)]):
-            seen = {
-                key: np.concatenate([before[key][first:end], after[key][end - 1 : end]]) for key in before
-            }
-            yield to_trajectory(seen, a[first:end], terminated is None or bool(ends[end - 1]))
-
-    return Transitions.of(episodes())
+    log = Log(before, actions, after, None if terminated is None else stopped, stopped | cut)
+    return Transitions.of(episodes_of(log))
 
 
 def _from_npz(path: Path) -> Transitions:
     try:
         with np.load(path, allow_pickle=False) as stored:
-            arrays = {name: stored[name] for name in ("x", "a", "x_next", "terminated") if name in stored}
+            arrays = {name: stored[name] for name in COLUMNS if name in stored}
             found = list(stored)
-    except (OSError, ValueError, EOFError, TypeError, BadZipFile) as error:
+    except EOFError:
+        arrays, found = {}, []
+    except (OSError, ValueError, TypeError, BadZipFile) as error:
         raise StorageError(
-            f"Cannot read {path}: {error}. Save plain numeric arrays with numpy.savez."
+            f"{path} is cut short, or holds more than plain numeric arrays. Save those with numpy.savez."
         ) from error
-    if not {"x", "a", "x_next"} <= set(arrays):
-        raise StorageError(f"{path} holds {found}. Save it as numpy.savez(path, x=..., a=..., x_next=...).")
+    if not set(COLUMNS[:3]) <= set(arrays):
+        raise StorageError(
+            f"{path} {f'holds {found}' if found else 'is empty'}. "
+            "Save it as numpy.savez(path, x=..., a=..., x_next=...)."
+        )
     return from_arrays(**arrays)
+
+
+def _minari_logs(dataset: Any) -> Iterator[Log]:
+    """Whole episodes, in batches that are large enough to check and small enough to hold."""
+    batch: list[tuple[Frames, np.ndarray, bool]] = []
+    rows = 0
+    for episode in dataset.iterate_episodes():
+        if not len(episode.actions):
+            continue
+        frames, actions = Frames.of(episode.observations), as_actions(episode.actions, len(episode.actions))
+        if len(frames) != len(actions) + 1:
+            raise StorageError(
+                f"An episode has {len(actions)} actions and {len(frames)} observations. "
+                "Keep one more observation than actions."
+            )
+        batch.append((frames, actions, bool(episode.terminations[-1])))
+        if (rows := rows + len(actions)) >= BATCH_ROWS:
+            yield _as_log(batch)
+            batch, rows = [], 0
+    if batch:
+        yield _as_log(batch)
+
+
+def _as_log(episodes: list[tuple[Frames, np.ndarray, bool]]) -> Log:
+    frames, actions, terminations = zip(*episodes, strict=True)
+    last = np.cumsum([len(own) for own in actions]) - 1
+    terminated, ended = np.zeros((2, last[-1] + 1), bool)
+    terminated[last], ended[last] = terminations, True
+    before, after = (Frames.join([own[rows] for own in frames]) for rows in (slice(-1), slice(1, None)))
+    return Log(before, np.concatenate(actions), after, terminated, ended)
 
 
 def _from_minari_folder(folder: Path) -> Transitions:
     minari = require("minari", "minari")
+    storage = minari.dataset.minari_storage
     try:
-        return from_minari(minari.MinariDataset(folder))
-    except (OSError, ValueError, KeyError, ImportError) as error:
+        metadata = storage.MinariStorage.read_raw_metadata(folder)
+        if not all(isinstance(metadata.get(space), str) for space in ("observation_space", "action_space")):
+            raise StorageError(
+                f"{folder} does not state its spaces, so Minari would run the code that it names to find them. "
+                "If you trust its author, save a copy with "
+                "teduo_gym.datasets.from_minari(minari.MinariDataset(FOLDER)).save(FILE), and give that file."
+            )
+        require("h5py" if metadata["data_format"] == "hdf5" else "pyarrow", "minari")
+        dataset = minari.MinariDataset(folder)
+        spaces = _leaves((dataset.observation_space, dataset.action_space))
+        if dataset.storage.jpeg_encoding and any(map(storage.is_image_space, spaces)):
+            raise not_a_grid()  # before Pillow, which hands some formats to other programs, opens the bytes
+        return from_minari(dataset)
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        AssertionError,
+        RuntimeError,
+    ) as error:
         raise StorageError(f"Minari cannot read {folder}: {error}. Download or record it again.") from error
+
+
+def _leaves(spaces: Iterable[Any]) -> Iterator[Any]:
+    for space in spaces:
+        parts = space.values() if isinstance(space, Mapping) else getattr(space, "spaces", None)
+        yield from [space] if parts is None else _leaves(parts)

@@ -1,0 +1,132 @@
+"""Other people's stacked observations, ours or `FullyObsWrapper`'s, as arrays of cells and poses."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from minigrid.core.constants import OBJECT_TO_IDX
+from numpy.typing import NDArray
+
+from teduo_gym.core import cells
+from teduo_gym.core.errors import StorageError
+from teduo_gym.core.state import HEADINGS, OUTSIDE, check_grid_size
+
+Mask = NDArray[np.bool_]
+
+AGENT = OBJECT_TO_IDX["agent"]
+HIDDEN = cells.cell_of("agent")
+"""The agent's own tile, which `FullyObsWrapper` paints over."""
+RECORD = "Record through teduo_gym.wrappers.FullObservation or minigrid's FullyObsWrapper."
+
+
+@dataclass(frozen=True)
+class Frames:
+    grids: cells.Cells  # (frames, width, height)
+    poses: NDArray[np.int64]  # (frames, 3): x, y, heading
+    hands: cells.Cells | None  # None where the observations hide the hand and the agent's tile
+
+    @classmethod
+    def of(cls, observations: Any) -> Frames:
+        """Axes before the grid's own, such as a vector env's (steps, envs), are flattened."""
+        if isinstance(observations, Mapping) and "grid" in observations:
+            return cls._of_ours(observations)
+        grids = _packed(observations.get("image") if isinstance(observations, Mapping) else observations)
+        agent = cells.kind(grids) == AGENT
+        if not agent.any():
+            raise StorageError(
+                "These are the agent's {}×{} partial views. They do not show where it is or what the rest "
+                "of the grid holds, so no transition can be labelled. {}".format(*grids.shape[1:], RECORD)
+            )
+        if (agent.sum(axis=(1, 2)) != 1).any() or cells.status(grids[agent]).max() >= len(HEADINGS):
+            raise not_a_grid()
+        poses = np.stack([*agent.nonzero()[1:], cells.status(grids[agent])], axis=1)
+        grids[agent] = HIDDEN
+        return cls(grids, poses, None)
+
+    @classmethod
+    def _of_ours(cls, observations: Mapping[str, Any]) -> Frames:
+        grids = _packed(observations["grid"])
+        try:
+            position, heading, hand = (
+                np.reshape(observations[key], (len(grids), size)).astype(np.int64)
+                for key, size in (("position", 2), ("direction", 1), ("carrying", 3))
+            )
+        except (KeyError, ValueError) as error:
+            raise StorageError(
+                f"Each grid needs a position, a direction and what is carried ({error}). {RECORD}"
+            ) from error
+        return cls(grids, np.hstack([position, heading]), cells.pack(hand))
+
+    @classmethod
+    def join(cls, parts: Sequence[Frames]) -> Frames:
+        hands = [part.hands for part in parts if part.hands is not None]
+        return cls(
+            np.concatenate([part.grids for part in parts]),
+            np.concatenate([part.poses for part in parts]),
+            np.concatenate(hands) if hands else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    def __getitem__(self, rows: Any) -> Frames:
+        return Frames(self.grids[rows], self.poses[rows], None if self.hands is None else self.hands[rows])
+
+    def same_as(self, other: Frames) -> Mask:
+        same = (self.poses == other.poses).all(axis=1) & (self.grids == other.grids).all(axis=(1, 2))
+        return same if self.hands is None else same & (self.hands == other.hands)
+
+    def changes(self, other: Frames) -> NDArray[np.int64]:
+        """How many tiles that both show differ."""
+        return ((self.grids != other.grids) & (self.grids != HIDDEN) & (other.grids != HIDDEN)).sum(
+            axis=(1, 2)
+        )
+
+    def at(self, tiles: NDArray[np.int64]) -> cells.Cells:
+        """One cell of each frame."""
+        size = self.grids.shape[1:]
+        found = self.grids[np.arange(len(self)), *(tiles % size).T]
+        return np.where(((tiles >= 0) & (tiles < size)).all(axis=1), found, OUTSIDE).astype(np.uint16)
+
+    @property
+    def tiles(self) -> NDArray[np.int64]:
+        return self.poses[:, :2]
+
+    @property
+    def facing(self) -> NDArray[np.int64]:
+        """The step to the tile in front."""
+        return np.array(HEADINGS)[self.poses[:, 2] % len(HEADINGS)]
+
+    def transposed(self, grids: bool, poses: bool) -> Frames:
+        return replace(
+            self,
+            grids=self.grids.swapaxes(1, 2) if grids else self.grids,
+            poses=self.poses[:, [1, 0, 2]] if poses else self.poses,
+        )
+
+
+def not_a_grid() -> StorageError:
+    return StorageError(
+        "These are pixels, or grids spoiled by lossy compression: Minari stores grids from 32×32 as JPEG "
+        f"unless given jpeg_encoding=False. {RECORD}"
+    )
+
+
+def _packed(observations: Any) -> cells.Cells:
+    images = np.asarray(observations)
+    if images.ndim > 3 and images.shape[-3] == 3 != images.shape[-1]:  # as Stable-Baselines3 keeps images
+        images = np.moveaxis(images, -3, -1)
+    if images.ndim < 4 or images.shape[-1] != 3 or images.dtype.kind not in "iuf" or not images.size:
+        raise StorageError(
+            f"The observations have shape {images.shape}, not (steps, width, height, 3). {RECORD}"
+        )
+    images = images.reshape(-1, *images.shape[-3:])
+    check_grid_size(*images.shape[1:3])
+    whole = images.dtype.kind != "f" or (images % 1 == 0).all()
+    largest = (images[..., part].max() <= most for part, most in enumerate(cells.LARGEST))
+    if not (whole and images.min() >= 0 and all(largest)):
+        raise not_a_grid()
+    return np.concatenate([cells.pack(images[at : at + 4096]) for at in range(0, len(images), 4096)])
