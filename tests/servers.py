@@ -1,9 +1,17 @@
-"""Loopback servers that speak the completions API, in the reply format of vLLM."""
+"""Loopback servers: scripted ones in the reply format of vLLM, and `transformers serve`."""
 
 import json
+import os
+import socket
+import subprocess
+import sys
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import urllib3
 
 
 class Raw:
@@ -29,14 +37,15 @@ def each(choice):
 
 
 @contextmanager
-def serving(respond):
-    """The server's `requests` lists the headers and body of each that came."""
+def serving(respond, chat=None):
+    """The server's `requests` lists the headers and body of each that came. `chat` answers chat completions."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.requests.append((self.headers, body))
-            reply = server.respond(body) if self.path == "/v1/completions" else Raw(404)
+            answer = {"/v1/completions": server.respond, "/v1/chat/completions": chat}.get(self.path)
+            reply = answer(body) if answer else Raw(404)
             reply = reply if isinstance(reply, Raw) else Raw(200, json.dumps(reply).encode())
             with suppress(ConnectionError):  # the client gave up
                 self.send_response(reply.status)
@@ -59,3 +68,30 @@ def serving(respond):
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def transformers_serve(model, log):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [Path(sys.executable).with_name("transformers"), "serve", model, "--host=127.0.0.1"]
+    variables = {**os.environ, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
+    with (
+        log.open("w") as output,
+        subprocess.Popen([*command, f"--port={port}"], env=variables, stdout=output, stderr=output) as server,
+    ):
+        try:
+            deadline = time.monotonic() + 300
+            while not is_up(f"http://127.0.0.1:{port}/health"):
+                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}/v1"
+        finally:
+            server.terminate()
+
+
+def is_up(url):
+    try:
+        return urllib3.request("GET", url, retries=False, timeout=5).status == 200
+    except urllib3.exceptions.HTTPError:
+        return False

@@ -75,7 +75,8 @@ def test_vllm_is_started_once_and_gives_the_likelihoods_of_the_local_model(local
     started = []
 
     class LLM:
-        def __init__(self, model, *, tensor_parallel_size):
+        def __init__(self, model, *, tensor_parallel_size, load_format):
+            assert load_format == "safetensors"
             started.append((model, tensor_parallel_size))
 
         def generate(self, prompts, sampling_params, *, use_tqdm):

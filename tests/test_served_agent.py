@@ -1,18 +1,14 @@
 """The exported checkpoint, on its own and behind `transformers serve`."""
 
-import os
 import re
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-import urllib3
-from servers import each, serving
+from servers import each, serving, transformers_serve
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 import teduo_gym
@@ -46,30 +42,8 @@ def checkpoint(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def url(checkpoint, tmp_path_factory):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    log = tmp_path_factory.mktemp("serve") / "log"
-    command = [Path(sys.executable).with_name("transformers"), "serve", checkpoint, "--host=127.0.0.1"]
-    variables = {**os.environ, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
-    with (
-        log.open("w") as output,
-        subprocess.Popen([*command, f"--port={port}"], env=variables, stdout=output, stderr=output) as server,
-    ):
-        try:
-            deadline = time.monotonic() + 300
-            while not is_up(f"http://127.0.0.1:{port}/health"):
-                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.2)
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.terminate()
-
-
-def is_up(url):
-    try:
-        return urllib3.request("GET", url, retries=False, timeout=5).status == 200
-    except urllib3.exceptions.HTTPError:
-        return False
+    with transformers_serve(checkpoint, tmp_path_factory.mktemp("serve") / "log") as url:
+        yield url
 
 
 def plain_plans(folder, prompts, **sampling):

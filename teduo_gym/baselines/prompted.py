@@ -16,6 +16,7 @@ from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
 from teduo_gym.models.addresses import Address
+from teduo_gym.models.engine import CannotScore, Engine, Sampling
 from teduo_gym.models.model import LanguageModel, open_model, saved_model
 
 # After Figure B.6, less two rules that do not hold in BabyAI and the action `done`, which does nothing.
@@ -49,7 +50,8 @@ class PromptedPolicy(Policy):
 
     A greedy answer may hold no action, or lead back to the same state for ever, and on a CPU it takes
     seconds. So in those cases, and once an episode has had `questions` answers, the next `DRAWS` actions
-    are sampled from the model's probabilities for the first action of its list.
+    are sampled from the model's probabilities for the first action of its list. A server that gives
+    no probabilities samples one list, and each action is drawn about as often as it occurs there.
     """
 
     def __init__(self, model: str | LanguageModel, examples: Sequence[str] = (), questions: int = 3) -> None:
@@ -57,6 +59,7 @@ class PromptedPolicy(Policy):
         if questions < 0:
             raise ConfigError(f"questions is {questions}. Give 0 or more.")
         self.model, self.examples, self.questions = open_model(model), list(examples), questions
+        self._can_score = True
 
     def begin(self, goal: str, state: State) -> _Memory:
         return _Memory()
@@ -99,8 +102,18 @@ class PromptedPolicy(Policy):
         return read_actions(self.model.generate([prompt + ANSWER], ANSWER_TOKENS)[0])
 
     def _drawn(self, prompt: str, rng: np.random.Generator) -> list[int]:
-        scores = self.model.log_likelihoods([prompt + ANSWER], [str(action) for action in range(cells.DONE)])
+        scores = self._first_action(prompt + ANSWER, rng)
         return np.argmax(scores + rng.gumbel(size=(DRAWS, cells.DONE)), axis=1).tolist()
+
+    def _first_action(self, prompt: str, rng: np.random.Generator) -> np.ndarray:
+        if self._can_score:
+            try:
+                return self.model.log_likelihoods([prompt], [str(action) for action in range(cells.DONE)])
+            except CannotScore:
+                self._can_score = False
+        assert isinstance(self.model, Engine), "only a server cannot score"
+        (answer,) = self.model.sample([prompt], [Sampling(ANSWER_TOKENS, 1.0, int(rng.integers(2**31)))])
+        return np.log(np.bincount(np.array(read_actions(answer), int), minlength=cells.DONE) + 1 / cells.DONE)
 
 
 def choose_examples(material: Material, count: int = 2, seed: int = 0) -> list[str]:

@@ -57,7 +57,7 @@ def score_all(study: Study) -> list[Entry]:
     with study.run.claimed():
         missing = [job for job in jobs if not job.is_done]
         if any(METHODS[job.name].slow for job in missing):
-            study.open_model().log_likelihoods(["1,"], [" 2"])  # a bad name must not wait for the training
+            study.open_model().generate(["1,"], 1)  # a bad name must not wait for the training
         added = [own_entry(study, name, policy) for name, policy in own.items()]
         _work(study, missing)
         return [*(builtin_entry(name, jobs) for name in names), *added]

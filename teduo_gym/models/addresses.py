@@ -43,6 +43,11 @@ class Address:
         path = parts.path.rstrip("/") or "/v1"
         return cls(f"{parts.scheme}://{parts.netloc.lower()}{path}", parts.fragment)
 
+    @property
+    def naming(self) -> dict[str, str]:
+        """The field of a request that chooses the model."""
+        return {"model": self.model} if self.model else {}
+
     def allow(self) -> None:
         """Kept in the environment, so that worker processes inherit it."""
         if not self._is_allowed():

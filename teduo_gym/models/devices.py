@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from teduo_gym.core.errors import ConfigError, ModelError
+from teduo_gym.models.weights import check_weights
 
 # oneDNN compiles a kernel for each shape of matrix. Its default of 1,024 is fewer than a round of fine-tuning uses.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "4096")
@@ -61,7 +62,7 @@ def _fault(name: str) -> str:
 
 
 def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0]
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300]
 
 
 def best_dtype(device: torch.device | str) -> torch.dtype:
@@ -89,7 +90,14 @@ def load_pretrained(model_class: Any, name: str, **config_overrides: Any) -> tup
     from transformers import AutoTokenizer
 
     def load(**where: bool) -> tuple[Any, Any]:
-        options = {"dtype": torch.float32, **config_overrides}
+        check_weights(name, **where)
+        # Left to the model's own config, these two could name a kernel on the Hub, which is code.
+        options: dict[str, Any] = {
+            "attn_implementation": None,
+            "experts_implementation": None,
+            "use_safetensors": True,
+        }
+        options |= {"dtype": torch.float32, **config_overrides}
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **where)
         model = model_class.from_pretrained(name, trust_remote_code=False, **where, **options)
         return tokenizer, model.eval()
@@ -101,10 +109,13 @@ def load_pretrained(model_class: Any, name: str, **config_overrides: Any) -> tup
         except Exception:
             try:
                 return load()
+            except ModelError:
+                raise
             except Exception as error:  # transformers, the Hub and safetensors each raise their own types
                 raise ModelError(
                     f"Cannot load the language model {name!r}: {_first_line(error)}\n"
-                    "Give the name of such a model on huggingface.co, or a folder that holds one. "
+                    "Give the name of such a model on huggingface.co, or a folder that holds one. It must have "
+                    "safetensors weights and need no code of its own. "
                     "A model's first use downloads it, which needs the network."
                 ) from error
 

@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.core.errors import ModelError
+
 _CONTROL_TOKEN = re.compile(r"<(?=[^\s<>]+>)|\[(?=/?[A-Z_]+\])")
+
+
+class CannotScore(ModelError):
+    """The model writes text, but gives no log-probabilities of a prompt."""
 
 
 class Sampling(NamedTuple):

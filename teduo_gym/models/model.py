@@ -48,7 +48,7 @@ def saved_model(name: str) -> str | LanguageModel:
 def open_engine(name: str, saved: bool = False) -> Engine | None:
     """The server or the vLLM model that `name` stands for, if it is either."""
     if name.startswith(vllm.PREFIX):
-        return vllm.VllmModel(name)
+        return vllm.VllmModel(name, saved)
     if "://" in name:
         from teduo_gym.models.server import ServerModel
 

@@ -1,21 +1,23 @@
-"""The back end for an OpenAI-compatible server, such as `vllm serve`. It uses `/completions` alone."""
+"""The back end for an OpenAI-compatible server, such as `vllm serve`. It prefers `/completions` to chat."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from teduo_gym.core.errors import ModelError
 from teduo_gym.models import transport
 from teduo_gym.models.addresses import Address
-from teduo_gym.models.engine import Engine, Sampling, Scored
+from teduo_gym.models.chat import THOUGHTS, Chat
+from teduo_gym.models.engine import CannotScore, Engine, Sampling, Scored
 
 T = TypeVar("T")
 
 BATCH = 32
+PROBE = "1, 2,"
 ECHO = {"max_tokens": 0, "temperature": 0.0, "echo": True, "logprobs": 1}
 NEEDS_SCORES = (
-    "This needs the log-probabilities of a prompt (`echo` with `logprobs`), which `vllm serve` gives. "
+    "It writes text, but this needs the log-probabilities of a prompt (`echo` with `logprobs`), which "
+    "`vllm serve` gives. "
     "To read goals by generation alone, pass --ask, or ask=True to GoalReader."
 )
 
@@ -29,18 +31,47 @@ class ServerModel(Engine):
     def __init__(self, url: str, saved: bool = False) -> None:
         self.name, self.address = url, Address.parse(url)
         self._takes_lists = True
+        self._chat: Chat | None = None  # once `/completions` has turned out to be of no use
         if not saved:
             self.address.allow()
 
     def _complete(self, prompts: list[str], samplings: Sequence[Sampling]) -> list[str]:
         settings = [{k: v for k, v in each._asdict().items() if v is not None} for each in samplings]
-        return self._ask(prompts, settings, _text)
+        self.address.check_allowed()
+        if self._chat:
+            return self._chat.complete(prompts, settings)
+        try:
+            texts = self._ask(prompts, settings, _text)
+        except (transport.Missing, transport.Rejected) as error:
+            try:
+                return self._turn_to_chat(prompts, settings)
+            except transport.Missing:
+                raise error from None
+        # Some servers put a bare prompt into the chat template, and the model then thinks first.
+        return self._turn_to_chat(prompts, settings) if any(map(THOUGHTS.match, texts)) else texts
+
+    def _turn_to_chat(self, prompts: list[str], settings: list[dict[str, Any]]) -> list[str]:
+        chat = Chat(self.address)
+        texts, self._chat = chat.complete(prompts, settings), chat
+        return texts
 
     def _score(self, texts: list[str]) -> list[Scored]:
         try:
             return self._ask(texts, [ECHO] * len(texts), self._scored)
-        except transport.Rejected as error:
-            raise ModelError(f"{error} {NEEDS_SCORES}") from None
+        except transport.Declined as error:
+            if self._scores_at_all():
+                raise
+            self.generate([PROBE], 1)  # a wrong path or model fails here too, and says so
+            raise self._cannot_score() from error
+
+    def _scores_at_all(self) -> bool:
+        try:
+            return bool(self._ask([PROBE], [ECHO], self._scored))
+        except transport.Declined:
+            return False
+
+    def _cannot_score(self) -> CannotScore:
+        return CannotScore(f"{self.name} does not score prompts. {NEEDS_SCORES}")
 
     def _ask(self, prompts: list[str], settings: list[dict[str, Any]], read: Callable[[Any], T]) -> list[T]:
         self.address.check_allowed()
@@ -69,8 +100,7 @@ class ServerModel(Engine):
 
             texts = [prompts[row] for row in rows]
             body = {"prompt": texts if len(texts) > 1 else texts[0], **settings[rows[0]]}
-            model = {"model": self.address.model} if self.address.model else {}
-            return transport.post(f"{self.address.root}/completions", model | body, parse)
+            return transport.post(f"{self.address.root}/completions", self.address.naming | body, parse)
 
         with ThreadPoolExecutor(transport.CONNECTIONS) as pool:  # a failure cancels those that still wait
             answers = {row: answer for part in pool.map(request, batches) for row, answer in part.items()}
@@ -80,7 +110,7 @@ class ServerModel(Engine):
         scores = choice.get("logprobs")
         # Only an echoed prompt starts with a token that has no score.
         if not isinstance(scores, dict) or (scores.get("token_logprobs") or [0])[0] is not None:
-            raise ModelError(f"{self.name} does not score prompts. {NEEDS_SCORES}")
+            raise self._cannot_score()
         pairs = list(zip(scores["tokens"], scores["token_logprobs"], strict=True))
         return Scored(scores["tokens"], [float(score) for _, score in pairs[1:]])
 

@@ -22,13 +22,24 @@ MAX_REPLY_BYTES = 64 << 20
 CONNECTIONS = 16
 
 
-class Rejected(ModelError):
+class Declined(ModelError):
+    """The server is up, and answers this request with an error."""
+
+    said = ""
+
+
+class Rejected(Declined):
     """The server will not take this request as it is written."""
+
+
+class Missing(Declined):
+    """The server has no such path, or no such model."""
 
 
 def post(url: str, body: dict[str, Any], parse: Callable[[Any], T]) -> T:
     """`parse` of the reply. A reply that it cannot take apart counts as lost, and is asked for again."""
     for pause in (*PAUSES, 0):
+        kind: type[ModelError] = ModelError
         try:
             response, content = _send(url, body)
             if response.status == 200:
@@ -37,16 +48,17 @@ def post(url: str, body: dict[str, Any], parse: Callable[[Any], T]) -> T:
             raise
         except (urllib3.exceptions.HTTPError, OSError) as error:
             fault = _quote(str(error))
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             fault = f"the reply is empty, cut short or not a completion: {_quote(content)}"
         else:
             fault = f"HTTP {response.status}: {_quote(content)}"
-            if response.status < 500 and response.status not in (408, 429):
+            kind = Declined if response.status == 500 else ModelError
+            if response.status == 501 or (response.status < 500 and response.status not in (408, 429)):
                 raise _refusal(url, response.status, fault)
             if pause and (wanted := response.headers.get("Retry-After", "")).isdecimal():
                 pause = min(float(wanted), MAX_RETRY_AFTER)
         time.sleep(pause)
-    raise ModelError(
+    raise kind(
         f"No answer from {url} in {len(PAUSES) + 1} tries ({fault}). "
         f"Check that the server is up. If it is only slow, set {TIMEOUT} above {_seconds():g} seconds."
     )
@@ -79,8 +91,10 @@ def _refusal(url: str, status: int, fault: str) -> ModelError:
     if status in (401, 403):
         return ModelError(f"{head} Put its key in {KEY}.")
     if status in (400, 413, 422):
-        return Rejected(f"{head} Check the model's name after the '#', and the server's context length.")
-    return ModelError(f"{head} Check the path and the model's name, as in {FORM}.")
+        error = Rejected(f"{head} Check the model's name after the '#', and the server's context length.")
+        error.said = fault
+        return error
+    return Missing(f"{head} Check the path and the model's name, as in {FORM}.")
 
 
 def _quote(said: str | bytearray) -> str:

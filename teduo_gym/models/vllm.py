@@ -18,7 +18,8 @@ OPTIONS = "TEDUO_VLLM"
 class VllmModel(Engine):
     """A `LanguageModel` named `vllm:NAME`, by Hugging Face name or folder, started at the first question."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, saved: bool = False) -> None:
+        self._saved = saved
         self.name, self._model = name, name.removeprefix(PREFIX)
         if not self._model or "://" in self._model:
             raise ConfigError(
@@ -36,8 +37,19 @@ class VllmModel(Engine):
 
     def _run(self, prompts: list[str], settings: list[dict[str, Any]]) -> list[Any]:
         with self._explained():
+            if self._saved:
+                self._check_trust()
             engine, parameters = _start(self._model), require("vllm", "vllm").SamplingParams
             return engine.generate(prompts, [parameters(**each) for each in settings], use_tqdm=False)
+
+    def _check_trust(self) -> None:
+        """The user's trust in one model's code does not pass to whichever model a file names."""
+        options = _options()
+        if options.get("trust_remote_code") and options.get("model") != self._model:
+            raise ModelError(
+                f"A saved agent or run names the model {self._model!r}, whose code {OPTIONS} would run. If you "
+                f'trust it, add "model": {json.dumps(self._model)} to {OPTIONS}. If not, drop trust_remote_code.'
+            )
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -55,12 +67,15 @@ class VllmModel(Engine):
 @cache
 def _start(model: str) -> Any:
     """One engine for each model, however many readers ask it: an engine takes most of a GPU."""
+    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
+    return require("vllm", "vllm").LLM(**{"load_format": "safetensors", **_options(), "model": model})
+
+
+def _options() -> dict[str, Any]:
     try:
-        options = {**json.loads(os.environ.get(OPTIONS) or "{}")}
+        return {**json.loads(os.environ.get(OPTIONS) or "{}")}
     except (ValueError, TypeError):
         raise ConfigError(f"{OPTIONS} is not a JSON object. Give keyword arguments of vllm.LLM.") from None
-    os.environ.setdefault("VLLM_NO_USAGE_STATS", "1")
-    return require("vllm", "vllm").LLM(model, **options)
 
 
 def _scored(output: Any) -> Scored:

@@ -14,10 +14,11 @@ class Team:
     def join(cls) -> "Team":
         if int(os.environ.get("WORLD_SIZE", "1")) == 1:
             return cls()
-        import torch
         from accelerate import PartialState
 
-        state = PartialState(cpu=not torch.cuda.is_available())
+        from teduo_gym.models.devices import best_device
+
+        state = PartialState(cpu=best_device().type != "cuda")
         return cls(state.process_index, state.num_processes)
 
     @property
