@@ -18,7 +18,7 @@ from teduo_gym.comparison.entries import Entry, Outcome
 from teduo_gym.comparison.methods import METHODS
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.comparison.page import page
-from teduo_gym.comparison.settings import Study
+from teduo_gym.comparison.settings import Comparison
 from teduo_gym.core import files
 from teduo_gym.evaluation.intervals import across_seeds
 from teduo_gym.evaluation.report import Report
@@ -133,7 +133,7 @@ def test_a_trained_baseline_was_searched_for_and_loads_like_any_agent(compared, 
 
 def test_baselines_get_the_runs_fine_tuning_time(options):
     finetuning = files.read_json(options.run / "training.json", "training")["seconds"]
-    assert Study.of(CompareOptions(options.run)).seconds == finetuning
+    assert Comparison.of(CompareOptions(options.run)).seconds == finetuning
 
 
 def test_the_page_is_self_contained(compared):
@@ -231,12 +231,12 @@ def test_abstraction_and_wording_are_told_apart(compared):
 def test_users_text_stays_text(compared, options):
     name = "=<script>a_b</script>|$\\input{x}$"
     entries = [Entry(name, name, name, name, [Outcome(played(compared, "random"), {}, 1.0)])]
-    study = Study.of(options)
-    assert "script" not in {tag for tag, _ in Tags(page(study, entries)).found}
+    comparison = Comparison.of(options)
+    assert "script" not in {tag for tag, _ in Tags(page(comparison, entries)).found}
     assert next(csv.DictReader(tables.as_csv(entries).splitlines()))["policy"] == "'" + name
-    assert r"=\<script\>a_b\</script\>\|\$\\input{x}\$" in tables.as_markdown(study, entries)
+    assert r"=\<script\>a_b\</script\>\|\$\\input{x}\$" in tables.as_markdown(comparison, entries)
     assert r"a\_b\textless{}/script\textgreater{}\textbar{}\$\textbackslash{}input\{x\}\$" in tables.as_latex(
-        study, entries
+        comparison, entries
     )
 
 

@@ -16,7 +16,7 @@ import torch
 from teduo_gym.agents.loading import load
 from teduo_gym.baselines.adapters import adapt
 from teduo_gym.comparison.methods import METHODS
-from teduo_gym.comparison.settings import Study
+from teduo_gym.comparison.settings import Comparison
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.envs.registry import find_spec, make_env, split_of
@@ -49,17 +49,17 @@ class Entry:
 
 @dataclass(frozen=True)
 class Job:
-    study: Study
+    comparison: Comparison
     name: str
     repeat: int
 
     @property
     def folder(self) -> Path:
-        return self.study.folder(self.name, self.repeat)
+        return self.comparison.folder(self.name, self.repeat)
 
     @property
     def store(self) -> Store:
-        return Store(self.study.run.root, f"delete {self.folder.parent} to make {self.name} anew")
+        return Store(self.comparison.run.root, f"delete {self.folder.parent} to make {self.name} anew")
 
     @property
     def is_made(self) -> bool:
@@ -74,7 +74,9 @@ class Job:
         return (
             self.is_made
             and self.store.is_done(self._scoring)
-            and still_holds(self.outcome().report, self.study.env, **_episodes(self.study, self._is_slow))
+            and still_holds(
+                self.outcome().report, self.comparison.env, **_episodes(self.comparison, self._is_slow)
+            )
         )
 
     def run(self, threads: int) -> Job:
@@ -92,24 +94,26 @@ class Job:
         )
 
     def _make(self, threads: int) -> None:
-        folder, training = METHODS[self.name].make(self.study, self.folder, self.repeat)
+        folder, training = METHODS[self.name].make(self.comparison, self.folder, self.repeat)
         made = {
             "options": self._options,
             "source": self.name
             if self.name in UNSAVED
-            else folder.relative_to(self.study.run.root).as_posix(),
+            else folder.relative_to(self.comparison.run.root).as_posix(),
             "training": training and {"threads": threads, **training},
         }
         files.write_json(self._made, "baseline", made)
 
     def _score(self) -> None:
-        study, source = self.study, files.read_json(self._made, "baseline")["source"]
-        policy: Any = source if source in UNSAVED else load(study.run.root / source)
+        comparison, source = self.comparison, files.read_json(self._made, "baseline")["source"]
+        policy: Any = source if source in UNSAVED else load(comparison.run.root / source)
         if reads := getattr(policy, "reader", None):
-            policy.reader = study.reader()  # so that each new word is put to the language model only once
-        report, seconds = _timed(study, policy, self._is_slow)
+            policy.reader = (
+                comparison.reader()
+            )  # so that each new word is put to the language model only once
+        report, seconds = _timed(comparison, policy, self._is_slow)
         if reads:
-            study.keep(policy.reader)
+            comparison.keep(policy.reader)
         report.save(self._scored("episodes"))
         files.write_json(self._scored("cost"), "cost", {"seconds": seconds})
 
@@ -120,7 +124,7 @@ class Job:
 
     @property
     def _scoring(self) -> Step:
-        episodes, run = self._scored("episodes"), self.study.run
+        episodes, run = self._scored("episodes"), self.comparison.run
         agent = {"teduo": [run.agent], "planner": [run.planner]}.get(self.name, [])
         outputs = [episodes, self._scored("cost")]
         return Step(f"{self._making.name}-{episodes.stem}", outputs, needs=[self._made, *agent])
@@ -134,12 +138,16 @@ class Job:
         return self.folder / "made.json"
 
     def _scored(self, what: str) -> Path:
-        limit = self.study.options.max_steps or "own"
-        return self.folder / f"{what}-{self.study.episodes(self._is_slow)}x{limit}.json"
+        limit = self.comparison.options.max_steps or "own"
+        return self.folder / f"{what}-{self.comparison.episodes(self._is_slow)}x{limit}.json"
 
     @property
     def _options(self) -> dict[str, Any]:
-        options = {**vars(self.study.options), "seconds": self.study.seconds, "model": self.study.model}
+        options = {
+            **vars(self.comparison.options),
+            "seconds": self.comparison.seconds,
+            "model": self.comparison.model,
+        }
         return {name: options[name] for name in METHODS[self.name].depends_on}
 
 
@@ -149,9 +157,9 @@ def builtin_entry(name: str, jobs: list[Job]) -> Entry:
     return Entry(name, method.about, method.learns_from, method.sees, outcomes)
 
 
-def own_entry(study: Study, name: str, policy: Any) -> Entry:
+def own_entry(comparison: Comparison, name: str, policy: Any) -> Entry:
     """A user's policy is scored every time, since its code may have changed. It may describe itself."""
-    report, seconds = _timed(study, policy, slow=False)
+    report, seconds = _timed(comparison, policy, slow=False)
     learns_from, sees = (str(getattr(policy, what, "not stated")) for what in ("learns_from", "sees"))
     return Entry(name, "Added with --add.", learns_from, sees, [Outcome(report, {}, seconds)])
 
@@ -177,16 +185,16 @@ def find_policy(reference: str) -> Any:
     return policy
 
 
-def _episodes(study: Study, slow: bool) -> dict[str, Any]:
+def _episodes(comparison: Comparison, slow: bool) -> dict[str, Any]:
     """Every policy gets the harness's default seed, so the episodes are those of the run's own results."""
     return {
-        "episodes": study.episodes(slow),
-        "layouts": study.layouts,
-        "goals": list(split_of(make_env(find_spec(study.env))).wordings),
-        "max_steps": study.options.max_steps,
+        "episodes": comparison.episodes(slow),
+        "layouts": comparison.layouts,
+        "goals": list(split_of(make_env(find_spec(comparison.env))).wordings),
+        "max_steps": comparison.options.max_steps,
     }
 
 
-def _timed(study: Study, policy: Any, slow: bool) -> tuple[Report, float]:
+def _timed(comparison: Comparison, policy: Any, slow: bool) -> tuple[Report, float]:
     start = time.perf_counter()
-    return evaluate(policy, study.env, **_episodes(study, slow)), time.perf_counter() - start
+    return evaluate(policy, comparison.env, **_episodes(comparison, slow)), time.perf_counter() - start

@@ -10,7 +10,7 @@ from teduo_gym.baselines import il_bot
 from teduo_gym.baselines.gcrl import GCRL
 from teduo_gym.baselines.neural import Learner
 from teduo_gym.baselines.prompted import PromptedPolicy, choose_examples
-from teduo_gym.comparison.settings import Study
+from teduo_gym.comparison.settings import Comparison
 from teduo_gym.comparison.tuning import Settings, tune
 from teduo_gym.core import files
 from teduo_gym.runs import pipeline
@@ -25,90 +25,92 @@ class Method:
     about: str
     learns_from: str
     sees: str
-    make: Callable[[Study, Path, int], Made]  # (study, a folder of its own, which repeat this is)
+    make: Callable[[Comparison, Path, int], Made]  # (comparison, a folder of its own, which repeat this is)
     depends_on: tuple[str, ...] = ()  # the options that shape what `make` returns
     seeded: bool = False  # whether training again would give another policy
     slow: bool = False
     needs: str | None = None  # an optional library
 
 
-def _teduo(study: Study, folder: Path, repeat: int) -> Made:
+def _teduo(comparison: Comparison, folder: Path, repeat: int) -> Made:
     """The run's agent or, for a later seed, another run on the same data."""
-    run = study.run
+    run = comparison.run
     if repeat:
-        again, env = RunFolder(folder / "run"), tuple(study.config["collect"]["env"])
+        again, env = RunFolder(folder / "run"), tuple(comparison.config["collect"]["env"])
         with again.claimed():
-            study.reader().save(again.reader)  # so that no goal is put to the language model again
+            comparison.reader().save(again.reader)  # so that no goal is put to the language model again
         options = RunOptions(again.root, config=run.config, env=env, dataset=str(run.data), workers=1)
-        run = pipeline.run(replace(options, seed=_seed(study, repeat)), until="finetune", progress=False)
+        run = pipeline.run(replace(options, seed=_seed(comparison, repeat)), until="finetune", progress=False)
     training = files.read_json(run.training, "training")
     return run.agent, {name: training[name] for name in ("seconds", "threads")}
 
 
-def _planner(study: Study, folder: Path, repeat: int) -> Made:
-    return study.run.planner, {}
+def _planner(comparison: Comparison, folder: Path, repeat: int) -> Made:
+    return comparison.run.planner, {}
 
 
-def _nothing(study: Study, folder: Path, repeat: int) -> Made:
+def _nothing(comparison: Comparison, folder: Path, repeat: int) -> Made:
     return folder, {}
 
 
-def _gcrl(study: Study, folder: Path, repeat: int) -> Made:
-    material = study.material()
+def _gcrl(comparison: Comparison, folder: Path, repeat: int) -> Made:
+    material = comparison.material()
     GCRL(material.data, material.labels, material.reader).save(folder)
     return folder, {}
 
 
-def _prompted(study: Study, folder: Path, repeat: int, *, examples: int) -> Made:
-    shown = choose_examples(study.material(), examples) if examples else []
-    PromptedPolicy(study.open_model(), shown, study.options.questions).save(folder)
+def _prompted(comparison: Comparison, folder: Path, repeat: int, *, examples: int) -> Made:
+    shown = choose_examples(comparison.material(), examples) if examples else []
+    PromptedPolicy(comparison.open_model(), shown, comparison.options.questions).save(folder)
     return folder, {}
 
 
 def _tuned(
-    learner: Callable[[Study], Callable[..., Learner]], candidates: Sequence[Settings], **fixed: Any
-) -> Callable[[Study, Path, int], Made]:
-    def make(study: Study, folder: Path, repeat: int) -> Made:
-        new = partial(learner(study), seed=_seed(study, repeat), **fixed)
-        policy, account = tune(new, candidates, study.env, study.seconds, study.options.validation_episodes)
+    learner: Callable[[Comparison], Callable[..., Learner]], candidates: Sequence[Settings], **fixed: Any
+) -> Callable[[Comparison, Path, int], Made]:
+    def make(comparison: Comparison, folder: Path, repeat: int) -> Made:
+        new = partial(learner(comparison), seed=_seed(comparison, repeat), **fixed)
+        policy, account = tune(
+            new, candidates, comparison.env, comparison.seconds, comparison.options.validation_episodes
+        )
         policy.save(folder)
         return folder, account
 
     return make
 
 
-def _seed(study: Study, repeat: int) -> int:
-    return int(study.config["collect"]["seed"]) + repeat
+def _seed(comparison: Comparison, repeat: int) -> int:
+    return int(comparison.config["collect"]["seed"]) + repeat
 
 
 # These modules import their libraries, so they are imported only if their rows are asked for.
-def _gcbc(study: Study) -> Callable[..., Learner]:
+def _gcbc(comparison: Comparison) -> Callable[..., Learner]:
     from teduo_gym.baselines.gcbc import GCBC
 
-    return partial(GCBC, study.material())
+    return partial(GCBC, comparison.material())
 
 
-def _cql(study: Study) -> Callable[..., Learner]:
+def _cql(comparison: Comparison) -> Callable[..., Learner]:
     from teduo_gym.baselines.cql import CQL
 
-    return partial(CQL, study.material())
+    return partial(CQL, comparison.material())
 
 
-def _ppo(study: Study) -> Callable[..., Learner]:
+def _ppo(comparison: Comparison) -> Callable[..., Learner]:
     from teduo_gym.baselines.ppo import PPO
 
-    return partial(PPO, study.env, study.reader())
+    return partial(PPO, comparison.env, comparison.reader())
 
 
-def _il_bot(study: Study) -> Callable[..., Learner]:
-    preset = il_bot.PAPER if study.options.preset == "paper" else il_bot.CPU
+def _il_bot(comparison: Comparison) -> Callable[..., Learner]:
+    preset = il_bot.PAPER if comparison.options.preset == "paper" else il_bot.CPU
 
     def make(rate_factor: float, **others: Any) -> Learner:
         return il_bot.ILBot(
             material, preset=preset, learning_rate=rate_factor * preset.learning_rate, **others
         )
 
-    material = study.material()
+    material = comparison.material()
     return make
 
 

@@ -8,7 +8,7 @@ import gymnasium as gym
 
 from teduo_gym.comparison import plots, tables
 from teduo_gym.comparison.entries import Entry
-from teduo_gym.comparison.settings import Study
+from teduo_gym.comparison.settings import Comparison
 from teduo_gym.envs.registry import find_spec, make_env
 from teduo_gym.evaluation.replay import MAX_FRAMES, animate
 
@@ -32,8 +32,8 @@ figure { margin: 0; } figcaption { font-size: 12.5px; }
 """
 
 
-def page(study: Study, entries: Sequence[Entry]) -> str:
-    title, env = escape(f"Comparison on {study.env}"), make_env(find_spec(study.env))
+def page(comparison: Comparison, entries: Sequence[Entry]) -> str:
+    title, env = escape(f"Comparison on {comparison.env}"), make_env(find_spec(comparison.env))
     cell = tables.cells_of(entries)[-1]
     return f"""<!doctype html>
 <html lang="en">
@@ -44,7 +44,7 @@ def page(study: Study, entries: Sequence[Entry]) -> str:
 <title>{title}</title>
 <style>{STYLE}</style>
 <h1>{title}</h1>
-<p>{escape(tables.legend(study, entries))}</p>
+<p>{escape(tables.legend(comparison, entries))}</p>
 {_table(tables.summary(entries))}
 <h2>Success</h2>
 <p>Blue is this run's own. Amber had what the others lacked: the reward, or the simulator.</p>

@@ -23,7 +23,7 @@ from teduo_gym.runs.results import scored_layouts
 
 
 @dataclass(frozen=True)
-class Study:
+class Comparison:
     """Small enough to send to a worker process, which loads the data itself."""
 
     options: CompareOptions
@@ -32,7 +32,7 @@ class Study:
     seconds: float  # of training, for each learned baseline
 
     @classmethod
-    def of(cls, options: CompareOptions) -> Study:
+    def of(cls, options: CompareOptions) -> Comparison:
         checked(CompareOptions, vars(options))
         use_device(options.device)
         run = RunFolder(Path(options.run).expanduser())

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from teduo_gym.comparison.entries import Entry
-from teduo_gym.comparison.settings import Study
+from teduo_gym.comparison.settings import Comparison
 from teduo_gym.envs.assign import PLAIN
 from teduo_gym.evaluation.intervals import Estimate, across_seeds
 from teduo_gym.evaluation.report import MEASURES, as_text, markdown
@@ -132,16 +132,16 @@ def effects(entries: Sequence[Entry]) -> Table:
     return rows
 
 
-def legend(study: Study, entries: Sequence[Entry]) -> str:
-    limit = study.options.max_steps
+def legend(comparison: Comparison, entries: Sequence[Entry]) -> str:
+    limit = comparison.options.max_steps
     sentences = [
         "Success in percent, for each pairing of layouts / goals, with 95% intervals across episodes"
-        + (" and, for a row with several, across seeds." if study.options.seeds > 1 else "."),
+        + (" and, for a row with several, across seeds." if comparison.options.seeds > 1 else "."),
         f"All policies play the same episodes, up to {f'{limit} steps' if limit else 'the step limit of the env'}.",
     ]
-    if fewer := [entry.name for entry in entries if episodes_of(entry) < study.episodes()]:
+    if fewer := [entry.name for entry in entries if episodes_of(entry) < comparison.episodes()]:
         sentences.append(
-            f"Slow rows ({', '.join(fewer)}) play only the first {study.episodes(slow=True)} of each cell."
+            f"Slow rows ({', '.join(fewer)}) play only the first {comparison.episodes(slow=True)} of each cell."
         )
     return " ".join(sentences)
 
@@ -166,10 +166,10 @@ def as_csv(entries: Sequence[Entry]) -> str:
     return text.getvalue()
 
 
-def as_markdown(study: Study, entries: Sequence[Entry]) -> str:
+def as_markdown(comparison: Comparison, entries: Sequence[Entry]) -> str:
     parts = [
-        f"# Comparison on {as_text(study.env)}",
-        as_text(legend(study, entries)),
+        f"# Comparison on {as_text(comparison.env)}",
+        as_text(legend(comparison, entries)),
         markdown(summary(entries)),
     ]
     if gains := effects(entries):
@@ -177,7 +177,7 @@ def as_markdown(study: Study, entries: Sequence[Entry]) -> str:
     return "\n\n".join([*parts, DETAILS, markdown(details(entries))]) + "\n"
 
 
-def as_latex(study: Study, entries: Sequence[Entry]) -> str:
+def as_latex(comparison: Comparison, entries: Sequence[Entry]) -> str:
     rows = summary(entries)
     header, *body = (
         " & ".join(map(_for_latex, line)) + r" \\" for line in (rows[0], *map(dict.values, rows))
@@ -186,7 +186,7 @@ def as_latex(study: Study, entries: Sequence[Entry]) -> str:
         [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table*}",
-            rf"\caption{{{_for_latex(f'{study.env}. {legend(study, entries)}')}}}",
+            rf"\caption{{{_for_latex(f'{comparison.env}. {legend(comparison, entries)}')}}}",
             r"\resizebox{\textwidth}{!}{%",
             rf"\begin{{tabular}}{{lll{'r' * (len(rows[0]) - 3)}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),

@@ -2,7 +2,7 @@
 
 from teduo_gym.comparison.compare import score_all
 from teduo_gym.comparison.options import CompareOptions
-from teduo_gym.comparison.settings import Study
+from teduo_gym.comparison.settings import Comparison
 from teduo_gym.experiments.options import GeneralisationOptions
 from teduo_gym.experiments.workspace import Tables, Workspace
 from teduo_gym.runs.options import RunOptions
@@ -15,7 +15,9 @@ def measure(space: Workspace) -> Tables:
     assert isinstance(space.options, GeneralisationOptions)
     sizes = {name: getattr(space.options, name) for name in ("transitions", "examples", "episodes", "seed")}
     root = space.options.source or run(RunOptions(space.root / "run", **sizes), until="finetune").root
-    entries = score_all(Study.of(CompareOptions(root, policies=(*TABLE_1, *TABLE_2), env=space.options.env)))
+    entries = score_all(
+        Comparison.of(CompareOptions(root, policies=(*TABLE_1, *TABLE_2), env=space.options.env))
+    )
     reports = {entry.name: entry.outcomes[0].report for entry in entries}
     cells = [
         (name, reports[name], layouts, goals) for name in TABLE_1 for layouts, goals in reports[name].cells
