@@ -84,6 +84,10 @@ def completed(content: Mapping[str, Any], source: Path) -> Config:
     """A stored config, checked, with defaults for the settings that its release lacked."""
     known = flat(defaults())
     found = _typed({name: value for name, value in _ungrouped(content).items() if name in known}, source)
+    if isinstance(found.get("goals"), str):
+        raise ConfigError(
+            f"A run's own {source} holds its goals, not a path. Set it to null, and give --goals."
+        )
     return _grouped(flat(defaults(**found)) | found)
 
 

@@ -82,9 +82,7 @@ def run(
                 else:
                     write_results(learning, settings[stage])
             except (ConfigError, GoalError, ModelError):
-                if not folder.has_begun(stage):  # or the setting at fault could never be left out again
-                    before = stored or defaults(**flat(config))
-                    files.write_json(folder.config, "run", config | {stage: before[stage]})
+                _forget(folder, stage, config, stored or defaults(**flat(config)))
                 raise
             if stage in missing:
                 log.info("%s: done in %.0f s.", stage, time.perf_counter() - start)
@@ -135,6 +133,13 @@ def use_device(name: str | None) -> None:
         from teduo_gym.models import devices
 
         devices.use_device(name)
+
+
+def _forget(folder: RunFolder, stage: str, config: Config, before: Config) -> None:
+    """Take back the settings of a stage that failed and left nothing, so that the one at fault can be left out."""
+    if not folder.has_begun(stage) and config[stage] != before[stage]:
+        files.write_json(folder.config, "run", config | {stage: before[stage]})
+        log.warning("The new settings of the stage %s are not kept. Give those that you want again.", stage)
 
 
 def _cumulative(config: Config, envs: Flat) -> dict[str, Flat]:

@@ -6,7 +6,7 @@ from typing import Any
 from teduo_gym.core.cells import DONE
 from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.harness import evaluate
-from teduo_gym.evaluation.report import Report
+from teduo_gym.evaluation.report import Record, Report
 from teduo_gym.runs.store import Step, Store
 
 
@@ -28,10 +28,16 @@ def still_holds(report: Report, env_id: str, **how: Any) -> bool:
         return True
     how |= {"workers": 1, "progress": False}
     again = evaluate(_Replay(report), env_id, **how)
-    return all(
-        then.goal == now.goal and (then.refusal or (then.success, then.actions) == (now.success, now.actions))
-        for then, now in zip(report.records, again.records, strict=False)
-    ) and len(report.records) == len(again.records)
+    return len(report.records) == len(again.records) and all(map(_alike, report.records, again.records))
+
+
+def _alike(then: Record, now: Record) -> bool:
+    """A policy that gave up played no whole episode. Format 1 kept no rewards."""
+    ends_alike = (then.success, then.actions) == (now.success, now.actions) and then.reward in (
+        None,
+        now.reward,
+    )
+    return then.goal == now.goal and (ends_alike or then.refusal is not None)
 
 
 class _Replay:
