@@ -15,7 +15,6 @@ from itertools import islice, product
 import numpy as np
 from minigrid.core.constants import COLOR_NAMES
 
-from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import label
 from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.steps import Steps
@@ -23,6 +22,7 @@ from teduo_gym.core import cells
 from teduo_gym.datasets import Transitions, open_dataset
 from teduo_gym.evaluation.report import markdown
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.learning.learner import learn_rules
 
 SIZES = ((800_000, 500), (8_000_000, 500), (8_000_000, 5000))
 TABULAR_GOALS = 8
@@ -55,7 +55,7 @@ def measure(source, size, count, reader):
     read, reading = timed(lambda: [(text, reader.read(text)) for text in goals(count)])
     steps, replaying = timed(lambda: Steps.of(data))
     labels, labelling = timed(lambda: label(steps, read))
-    _, learning = timed(lambda: Dynamics.learn(steps))
+    _, learning = timed(lambda: learn_rules(steps))
 
     mdps, counting = timed(lambda: MDPs(data, labels))
     _, solving = timed(lambda: [mdps[number].q.max() for number in range(TABULAR_GOALS)])

@@ -43,7 +43,7 @@ class Label(Run):
 
 
 class Solve(Run):
-    """Step 2: learn the dynamics, or each goal's Q-table."""
+    """Step 2: make the planner from the learned rules, and solve each goal's Q-table if asked."""
 
     until = "solve"
 
@@ -104,6 +104,20 @@ class Evaluate:
 
 class _LastStage(Run):
     until = "evaluate"
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Print the learned rules, each with its count and its accuracy on held-out transitions."""
+
+    source: Annotated[str, tyro.conf.arg(name="run")] = "planner"
+    """A run's or an agent's folder. Default: the shipped agents."""
+
+    def run(self) -> None:
+        from teduo_gym.runs.rules import rules_of
+        from teduo_gym.world.rule_text import rules_in_words
+
+        print(rules_in_words(rules_of(self.source)))
 
 
 @dataclass(frozen=True)
@@ -181,7 +195,7 @@ def _compare(options: CompareOptions) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    simple = Run, Collect, Label, Solve, Finetune, Evaluate, Play, Export
+    simple = Run, Collect, Label, Solve, Finetune, Evaluate, Rules, Play, Export
     commands: dict[str, Any] = {
         **{command.__name__.lower(): command for command in simple},
         "compare": CompareOptions,

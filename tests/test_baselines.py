@@ -11,11 +11,11 @@ import pytest
 import torch
 from contract import PolicyContract
 from minigrid.envs.babyai import GoToLocal
+from teduo_gym.agents.teduo.dynamics import Dynamics
 from worlds import world
 
 import teduo_gym
 from teduo_gym import evaluate
-from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import label
 from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.agents.teduo.steps import Steps

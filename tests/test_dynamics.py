@@ -2,10 +2,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from minigrid.envs import DoorKeyEnv
+from teduo_gym.agents.teduo.dynamics import Dynamics
 from worlds import world
 
 import teduo_gym
-from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.planner import Planner
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core.cells import DONE, EMPTY, cell_of

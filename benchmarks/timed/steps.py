@@ -5,15 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
 from teduo_gym.agents.teduo.solvers.qlearning import DISCOUNT
-from teduo_gym.agents.teduo.solvers.starts import Starts
 from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
 from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core.cells import ACTIONS
+from teduo_gym.world.learning.learner import learn_rules
 from timed.bench import Race, dataset, labels, prepare, seconds  # noqa: F401
 
 SAMPLED_GOALS, EXAMPLES = 6, 960
@@ -26,7 +25,7 @@ def step_1(level):
 
 def model_solver(level):
     data = dataset(level)
-    return seconds(lambda: Dynamics.learn(Steps.of(data)))
+    return seconds(lambda: learn_rules(Steps.of(data)))
 
 
 def tabular_solver(level):
@@ -68,7 +67,7 @@ def papers_update(states, actions, rewards, next_states, rate=0.1, tolerance=1e-
 
 def teacher(level):
     data = dataset(level).head(100_000)
-    return ModelTeacher(Dynamics.learn(Steps.of(data)), Starts(data, labels(data).clauses), "compact")
+    return ModelTeacher(learn_rules(Steps.of(data)), data, labels(data), Finetuning())
 
 
 def teaching(level):

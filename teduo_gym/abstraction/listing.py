@@ -1,19 +1,21 @@
 """The paper's description of a state: every feature, with its coordinates (Figures B.2 and B.3)."""
 
 from collections import defaultdict
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
 from teduo_gym.abstraction.levelling import OBSTACLE, abstract
 from teduo_gym.core import cells
 from teduo_gym.core.state import State
+from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.world.traits import Traits
 
 COMPASS = ("east", "south", "west", "north")
 
 
-def list_state(state: State, *, abstracted: bool = False) -> str:
-    """One line for each sort of feature. `abstracted` takes a state that `Progress` has marked.
+def list_state(state: State, vocabulary: Vocabulary | None = None, traits: Traits | None = None) -> str:
+    """One line for each sort of feature. With `traits`, a state that `Progress` has marked is abstracted.
 
     >>> grid = np.array([[cells.EMPTY, cells.cell_of("key", "red")]], np.uint16)
     >>> print(list_state(State(grid, 0, 0, 1)))
@@ -22,8 +24,9 @@ def list_state(state: State, *, abstracted: bool = False) -> str:
     Inventory: nothing.
     The agent is at (0,0), facing south.
     """
-    name = _abstract_name if abstracted else cells.name
-    filled = state.grid != cells.EMPTY
+    vocabulary = vocabulary or Vocabulary()
+    name = partial(_abstract_name, vocabulary, traits) if traits else vocabulary.name
+    filled = state.grid & ~np.uint16(cells.ROOM) != cells.EMPTY
     contents, tiles = state.grid[filled].tolist(), _coordinates(*state.grid.shape)[filled].tolist()
     names, groups = {cell: name(cell) for cell in set(contents)}, defaultdict(list)
     for cell, tile in zip(contents, tiles, strict=True):
@@ -43,11 +46,10 @@ def _coordinates(width: int, height: int) -> np.ndarray:
     return np.array([[f"({x},{y})" for y in range(height)] for x in range(width)], object)
 
 
-def _abstract_name(marked: int) -> str:
+def _abstract_name(vocabulary: Vocabulary, traits: Traits, marked: int) -> str:
     if marked & cells.MARKS:
         role = "goal object" if marked & cells.TARGET else "goal location"
-        return role if marked & cells.CONTENT == cells.EMPTY else f"{role}, {cells.name(marked)}"
-    cell = int(abstract(np.array(marked, np.uint16)))
-    if cells.kind(cell) == cells.DOOR and cells.status(cell) != cells.LOCKED:
-        return f"{cells.status_name(cell)} door"
-    return "obstacle" if cell == OBSTACLE else cells.name(cell)
+        return role if marked & cells.CONTENT == cells.EMPTY else f"{role}, {vocabulary.name(marked)}"
+    cell = int(abstract(np.array(marked, np.uint16), traits))
+    is_plain_door = traits.doors[cell] and not traits.matters[cell]
+    return "obstacle" if cell == OBSTACLE else vocabulary.name(cell, colored=not is_plain_door)

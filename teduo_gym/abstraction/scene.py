@@ -2,245 +2,221 @@
 
     put holding target anchor ahead nine left two outside door ahead three left one to anchor object right one
 
-It states facts only: the goal's things, the hand, what is near, this room's doors, what the next rooms
-hold and where the agent has been. It holds no route, path distance or suggested action.
+It states facts only: the goal's things and the means to them, the hand, what is near, this area's exits, what
+the next areas hold and where the agent has been. It holds no route, path distance or suggested action.
 docs/method.md lists every word.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Hashable
 
 import numpy as np
 
+from teduo_gym.abstraction.relevance import Relevance, Sought, relevance_of, tiles_of
+from teduo_gym.abstraction.words import VERBS, position
 from teduo_gym.core import cells
-from teduo_gym.core.cells import ANCHOR, DOOR, KEY, LOCKED, TARGET, color, is_lock, kind, status
-from teduo_gym.core.state import HEADINGS, State
+from teduo_gym.core.cells import ANCHOR, CONTENT, EMPTY, TARGET, UNSEEN
+from teduo_gym.core.state import State
+from teduo_gym.language.goals import Clause
+from teduo_gym.world.areas import NO_AREA, Exit, find_areas
 from teduo_gym.world.events import Event
-from teduo_gym.world.rooms import NO_ROOM, Tile, find_rooms
+from teduo_gym.world.rooms import Tile
+from teduo_gym.world.traits import Role, Traits
 
-VERBS = {
-    Event.FACING: "face",
-    Event.STANDING_ON: "reach",
-    Event.PICKED_UP: "take",
-    Event.BECAME: "open",
-    Event.MOVED_BESIDE: "put",
+NOUNS = {
+    Role.HAZARD: "hazard",
+    Role.WALL: "wall",
+    Role.FIXTURE: "fixed",
+    Role.PORTABLE: "object",
+    Role.PUSHABLE: "heavy",
+    Role.GATE: "door",
+    Role.LOCK: "locked",
 }
-NUMBERS = dict(enumerate(("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"), 1))
-_ROUNDED = {**NUMBERS, 12: "twelve", 15: "fifteen", 20: "twenty", 30: "thirty"}
-_SAID = {n: _ROUNDED[min(_ROUNDED, key=lambda size: abs(size - n))] for n in range(1, 31)}
 WORDS = (
-    *VERBS.values(),
-    *_ROUNDED.values(),
-    *("holding", "facing", "dropped", "target", "anchor", "key", "object", "wall", "lava", "goal"),
-    *("door", "doorway", "locked", "outside", "to", "blocked", "jammed", "last", "seen", "old"),
-    *("ahead", "behind", "left", "right", "here", "threshold"),
+    *NOUNS.values(),
+    *(
+        "holding",
+        "facing",
+        "threshold",
+        "dropped",
+        "done",
+        "target",
+        "anchor",
+        "tool",
+        "trigger",
+        "container",
+    ),
+    *("unseen", "doorway", "gap", "outside", "to", "blocked", "jammed", "fits", "last", "seen", "old"),
 )
-MAX_DOORS, MAX_OBSTACLES, MAX_KEYS, NEARBY = 6, 3, 2, 3  # these bound the description on any grid
+MAX_OBSTACLES, NEARBY = 4, 3  # these, with Relevance's, bound the description on any grid
 
 
-class Visits:
-    """Where the agent has been. Each leg of an errand (to a key, with it, after it) has its own record."""
+class Compact:
+    """Describes one episode. Each leg of an errand (to a tool, with it, after it) has its own record of visits."""
 
-    def __init__(self) -> None:
-        self._legs: dict[tuple[object, ...], dict[int, int]] = {}
+    def __init__(self, traits: Traits) -> None:
+        self.traits = traits
+        self._legs: dict[Hashable, tuple[State, np.ndarray]] = {}
         self._clock = 0
-        self._fetched: object = None  # the errand whose target has been in hand
-        self.has_fetched = False
-        self.rooms: dict[int, int] = {}  # room -> when the agent was last there, on this leg
+        self._fetched: Clause | None = None  # the clause whose target has been in hand
 
-    def note(self, marked: State, errand: object) -> int:
-        """Record the agent's room, and return it."""
-        locks = marked.grid[is_lock(marked.grid)].tolist()
-        with_key = kind(marked.hand) == KEY and color(marked.hand) in map(color, locks)
-        self._fetched = errand if marked.hand & TARGET else self._fetched
-        self.has_fetched = self._fetched == errand
-        self.rooms = self._legs.setdefault((errand, self.has_fetched, with_key, len(locks)), {})
-        room = find_rooms(marked.grid).room_of(marked)
-        self._clock = self.rooms[room] = self._clock + 1
-        return room
+    def note(self, marked: State, clause: Clause) -> Hashable:
+        traits = self.traits
+        self.marked, self.clause = marked, clause
+        self._fetched = clause if marked.hand & TARGET else self._fetched
+        roles = traits.roles(EMPTY).take(marked.grid & CONTENT)
+        locks = (marked.grid[roles == Role.LOCK] & CONTENT).tolist()
+        has_tool = any(marked.hand & CONTENT in traits.to_pass(lock).tools for lock in locks)
+        leg = (
+            clause,
+            self._fetched == clause,
+            has_tool,
+            len(locks),
+            bool((marked.grid & TARGET).any()) if marked.frame else 0,
+        )
+        earlier, visits = self._legs.get(leg) or (marked, np.zeros(marked.grid.shape, np.int32))
+        self._visits = marked.adopt(visits, earlier, 0)
+        self._legs[leg] = marked, self._visits
+        self._clock += 1
+        areas = find_areas(marked.grid, traits)
+        if (area := areas.area_of(marked)) != NO_AREA:
+            across, down = areas.window(area)
+            self._visits[
+                min(max(marked.x, across.start), across.stop - 1),
+                min(max(marked.y, down.start), down.stop - 1),
+            ] = self._clock
+        if (
+            marked.frame
+        ):  # areas change as more is seen, so what counts is that something new has come into sight
+            things = np.count_nonzero((roles != Role.FLOOR) & (roles != Role.WALL) & (roles != Role.UNSEEN))
+            return leg, things, areas.doorways.item(marked.x, marked.y)
+        around = roles[max(marked.x - 1, 0) : marked.x + 2, max(marked.y - 1, 0) : marked.y + 2]
+        return area, not traits.rules.is_certain and (around == Role.HAZARD).any() and marked.pose
 
+    def has_prospects(self) -> bool:
+        return relevance_of(self.marked, self.clause, self.traits).has_prospects
 
-def describe_scene(marked: State, fact: Event, visits: Visits) -> str:
-    """The compact description of a state that `Progress` has marked."""
-    return " ".join([VERBS[fact], *_Scene(marked, visits).words()])
-
-
-def narrow_marks(marked: State) -> State:
-    """Where the description picks one target or anchor in this room, unmark all others of its sort."""
-    targets = np.count_nonzero(marked.grid & TARGET) + bool(marked.hand & TARGET)
-    if targets <= 1 and np.count_nonzero(marked.grid & ANCHOR) <= 1:
-        return marked
-    scene = _Scene(marked, Visits())
-    grid = scene.state.grid
-    for sought in scene.sought:
-        if len(sought.tiles) > 1 and sought.word != "key" and scene.room in scene.rooms.at(sought.shown):
-            mark = np.uint16(TARGET if sought.word == "target" else ANCHOR)
-            grid = grid & ~mark
-            grid[sought.shown] |= mark
-    return replace(marked, grid=grid)
-
-
-@dataclass(frozen=True)
-class _Sought:
-    """All the tiles of one sort that matter to the goal, and the one that is described."""
-
-    word: str
-    tiles: list[Tile]
-    shown: Tile
+    def describe(self) -> str:
+        scene = _Scene(
+            relevance_of(self.marked, self.clause, self.traits), self._visits, self._fetched == self.clause
+        )
+        return " ".join([VERBS[self.clause.event], *scene.words()])
 
 
 class _Scene:
-    def __init__(self, state: State, visits: Visits) -> None:
-        if state.hand & TARGET:  # one target is enough, so any others are mere objects
-            state = replace(state, grid=state.grid & ~np.uint16(TARGET))
-        self.state, self.visited, self.has_fetched = state, visits.rooms, visits.has_fetched
-        self.rooms = find_rooms(state.grid)
-        self.room = self.rooms.room_of(state)
-        self.exits = self.rooms.exits[self.room]
-        self.sought: list[_Sought] = []
-        self.lock_colors: set[int] = set()
-        self._seek("target", state.grid & TARGET)
-        self._seek("anchor", state.grid & ANCHOR)
-        self._seek_keys()
+    def __init__(self, relevance: Relevance, visits: np.ndarray, has_fetched: bool) -> None:
+        self.relevance, self.visits, self.has_fetched = relevance, visits, has_fetched
+        self.state, self.areas, self.area = relevance.state, relevance.areas, relevance.area
 
     def words(self) -> list[str]:
         state, words = self.state, []
         for verb, cell in (("holding", state.hand), ("facing", state.front)):
-            if noun := self._noun(cell):
-                words += [verb, *noun]
-        words += ["threshold"] if (state.x, state.y) in self.exits else self._sides()
-        for sought in self.sought:
+            if nouns := self._nouns(cell):
+                words += [verb, *nouns]
+        words += ["threshold"] if self.areas.doorways.item(state.x, state.y) else self._sides()
+        for sought in self.relevance.sought:
             words += ["dropped"] * (sought.word == "target" and self.has_fetched)
-            words += [sought.word, *self._position(sought.shown), *self._condition(sought.shown)]
-        for door in self._doors():
-            words += self._door(door)
+            words += [sought.word, *self._position(sought.shown), *self._condition(sought)]
+        for way_out in self.relevance.exits:
+            words += self._exit(way_out)
         for tile in self._obstacles():
-            words += [self._noun(state.at(*tile))[0], *self._position(tile)]
+            words += [self._nouns(state.at(*tile))[0], *self._position(tile)]
         return words
 
     def _sides(self) -> list[str]:
         words = []
         for side, right in (("left", -1), ("right", 1)):
-            if kind(cell := self.state.at(*self.state.tile(0, right))) in (cells.WALL, cells.LAVA):
-                words += [cells.kind_name(cell), side]
+            cell = self.state.at(*self.state.tile(0, right))
+            if (role := self.relevance.role(cell)) in (Role.WALL, Role.HAZARD) and not cell & cells.MARKS:
+                words += [NOUNS[role], side]
         return words
 
-    def _seek(self, word: str, where: np.ndarray) -> None:
-        if tiles := _tiles(where):
-            near = {self.room, *self.exits.values()}
-
-            def remoteness(tile: Tile) -> tuple[bool, bool, bool, int]:
-                rooms = self.rooms.at(tile)
-                return (
-                    bool(self._locks_on(tile)),
-                    self.room not in rooms,
-                    near.isdisjoint(rooms),
-                    self._gap(tile),
-                )
-
-            self.sought.append(_Sought(word, tiles, min(tiles, key=remoteness)))
-
-    def _seek_keys(self) -> None:
-        """Keys are relevant if they share a colour with a lock on something relevant."""
-        grid, hand = self.state.grid, self.state.hand
-        for _ in range(MAX_KEYS):
-            locks = [lock for sought in self.sought for lock in self._locks_on(sought.shown)]
-            locks += [door for door in self._doors() if is_lock(grid.item(door))]
-            if not (new := {color(grid.item(lock)) for lock in locks} - self.lock_colors):
-                return
-            self.lock_colors |= new
-            if not (kind(hand) == KEY and color(hand) in new):
-                self._seek("key", (kind(grid) == KEY) & np.isin(color(grid), list(new)))
-
-    def _locks_on(self, tile: Tile) -> list[Tile]:
-        """A locked door itself, or the doors of another room whose doors are all locked."""
-        if is_lock(self.state.at(*tile)):
-            return [tile]
-        rooms = self.rooms.at(tile)
-        doors = [] if self.room in rooms or not rooms else list(self.rooms.exits[rooms[0]])
-        return doors if all(is_lock(self.state.at(*door)) for door in doors) else []
-
-    def _doors(self) -> list[Tile]:
-        """This room's doors, less those to empty dead ends. As in the paper, none if all is in here."""
-        if all(self.room in self.rooms.at(sought.shown) for sought in self.sought):
-            return []
-        doors = [
-            door
-            for door, beyond in self.exits.items()
-            if self._held_in(beyond) or len(self.rooms.exits[beyond]) > 1
-        ]
-        return sorted(doors, key=lambda door: (self._gap(door), self.state.offset(*door)))[:MAX_DOORS]
-
-    def _door(self, door: Tile) -> list[str]:
-        beyond = self.exits[door]
-        words = [_door_word(self.state.at(*door)), *self._position(door), *self._blockage(door)]
-        if held := self._held_in(beyond):
+    def _exit(self, way_out: Exit) -> list[str]:
+        tile = self.relevance.nearest(way_out)
+        words = [*self._passage(tile), *self._position(tile, way_out), *self._blockage(tile)]
+        if held := self.relevance.held_in(way_out.beyond):
             words += ["to", *held]
-        if beyond in self.visited:
-            times = [self.visited[room] for room in self.exits.values() if room in self.visited]
-            when = self.visited[beyond]
+        if when := self._last_visit(way_out.beyond):
+            times = [
+                time for other in self.areas.exits(self.area) if (time := self._last_visit(other.beyond))
+            ]
             words.append("last" if when == max(times) else "old" if when == min(times) else "seen")
         return words
 
-    def _held_in(self, room: int) -> list[str]:
-        return [s.word for s in self.sought if any(room in self.rooms.at(tile) for tile in s.tiles)]
+    def _last_visit(self, area: int) -> int:
+        return int(self.visits[self.areas.window(area)].max(initial=0))
+
+    def _passage(self, tile: Tile) -> list[str]:
+        cell = self.state.at(*tile)
+        role = self.relevance.role(cell)
+        if role not in (Role.FLOOR, Role.UNSEEN) and not (role == Role.HAZARD and cell & cells.MARKS):
+            return [NOUNS[role], *self._fit(cell)]
+        return ["doorway" if self.areas.doorways.item(tile) else "gap"]
+
+    def _fit(self, cell: int) -> list[str]:
+        return ["fits"] * (self.state.hand & CONTENT in self.relevance.traits.to_pass(cell & CONTENT).tools)
 
     def _blockage(self, door: Tile) -> list[str]:
-        """An object stands on this side of the door ("blocked"), or on the other ("jammed")."""
-        sides = [(door[0] + dx, door[1] + dy) for dx, dy in HEADINGS]
-        rooms = {self.rooms.index.item(tile) for tile in sides if cells.is_object(self.state.at(*tile))}
-        return ["blocked"] * (self.room in rooms) + ["jammed"] * bool(rooms - {self.room})
+        """Something stands on this side of the door ("blocked"), or on the other ("jammed")."""
+        if not self.areas.doorways.item(door):
+            return []
+        sides = [(door[0] + dx, door[1] + dy) for dx, dy in ((1, 0), (0, 1), (-1, 0), (0, -1))]
+        areas = {
+            self.areas.index.item(tile)
+            for tile in sides
+            if self.relevance.role(self.state.at(*tile)) in (Role.PORTABLE, Role.PUSHABLE)
+        }
+        return ["blocked"] * (self.area in areas) + ["jammed"] * bool(areas - {self.area})
 
-    def _condition(self, tile: Tile) -> list[str]:
-        cell = self.state.at(*tile)
-        if self.room not in self.rooms.at(tile):
-            return ["outside", "locked"] if self._locks_on(tile) else ["outside"]
-        if tile in self.exits:
-            return [_door_word(cell), *self._blockage(tile)]
-        return []
+    def _condition(self, sought: Sought) -> list[str]:
+        tile, aim = sought.shown, self.relevance.aim
+        words = ["done"] * bool(
+            sought.word == "target"
+            and aim.event == Event.BECAME
+            and aim.wanted[self.state.at(*tile) & CONTENT]
+            and not aim.wanted.all()
+        )
+        if self.area not in self.areas.at(tile):
+            return [*words, "outside", *["locked"] * bool(self.relevance.locks_on(tile))]
+        return (
+            [*words, *self._passage(tile), *self._blockage(tile)] if self.areas.doorways.item(tile) else words
+        )
 
     def _obstacles(self) -> list[Tile]:
-        state = self.state
-        described = {state.tile(1), *(sought.shown for sought in self.sought)}
+        """What stands in this area, and the nearest hazard that borders it if moves can go astray."""
+        state, relevance = self.state, self.relevance
         left, top = max(state.x - NEARBY, 0), max(state.y - NEARBY, 0)
         window = np.s_[left : state.x + NEARBY + 1, top : state.y + NEARBY + 1]
-        solid = cells.is_object(state.grid[window]) | (kind(state.grid[window]) == cells.GOAL)
-        found = _tiles(solid & (self.rooms.index[window] == self.room))
-        tiles = [tile for x, y in found if (tile := (x + left, y + top)) not in described]
-        near = [tile for tile in tiles if self._gap(tile) <= NEARBY]
-        return sorted(near, key=lambda tile: (self._gap(tile), state.offset(*tile)))[:MAX_OBSTACLES]
+        roles = relevance.roles.take(state.grid[window] & CONTENT)
+        is_here = (self.areas.index[window] == self.area) | (roles == Role.HAZARD) & (
+            not relevance.traits.rules.is_certain
+        )
+        described = {state.tile(1), *(sought.shown for sought in relevance.sought)}
+        found = [
+            (x + left, y + top) for x, y in tiles_of((roles != Role.FLOOR) & (roles != Role.UNSEEN) & is_here)
+        ]
+        near = [tile for tile in found if tile not in described and relevance.gap(tile) <= NEARBY]
+        beside = {state.tile(0, -1), state.tile(0, 1)}
+        near = [
+            t for t in near if t not in beside or relevance.role(state.at(*t)) not in (Role.WALL, Role.HAZARD)
+        ]
+        return sorted(near, key=lambda tile: (relevance.gap(tile), state.offset(*tile)))[:MAX_OBSTACLES]
 
-    def _noun(self, cell: int) -> list[str]:
-        role = ["target"] if cell & TARGET else ["anchor"] if cell & ANCHOR else []
-        if kind(cell) == DOOR:
-            return [*role, _door_word(cell)]
-        if kind(cell) == KEY and color(cell) in self.lock_colors:
-            return [*role, "key"]
-        if cells.is_object(cell):
-            return role or ["object"]
-        return role or [cells.kind_name(cell)] * (kind(cell) in (cells.WALL, cells.LAVA, cells.GOAL))
+    def _nouns(self, cell: int) -> list[str]:
+        if cell in (EMPTY, UNSEEN):
+            return []
+        role = self.relevance.role(cell)
+        named = ["target"] if cell & TARGET else ["anchor"] if cell & ANCHOR else []
+        named += self.relevance.uses_of(cell & CONTENT)
+        if self.relevance.traits.doors[cell & CONTENT] or role in (Role.GATE, Role.LOCK):
+            return [*named, NOUNS.get(role, "doorway"), *self._fit(cell)]
+        return named or ([NOUNS[role]] if role in NOUNS else [])
 
-    def _position(self, tile: Tile) -> list[str]:
-        """How far ahead and aside. For a door of this room, the direction of its wall comes first."""
-        ahead, right = self.state.offset(*tile)
-        along = ["ahead" if ahead > 0 else "behind", _SAID[min(abs(ahead), 30)]] if ahead else []
-        across = ["right" if right > 0 else "left", _SAID[min(abs(right), 30)]] if right else []
-        if tile in self.exits:
-            x, y = self.state.tile(ahead, right - 1 if right > 0 else right + 1)
-            if right and self.rooms.index[x, y] != NO_ROOM:
-                return across + along
-        return along + across or ["here"]
-
-    def _gap(self, tile: Tile) -> int:
-        return abs(tile[0] - self.state.x) + abs(tile[1] - self.state.y)
-
-
-def _tiles(where: np.ndarray) -> list[Tile]:
-    return [divmod(at, where.shape[1]) for at in where.ravel().nonzero()[0].tolist()]
-
-
-def _door_word(cell: int) -> str:
-    if kind(cell) != DOOR or status(cell) == cells.OPEN:
-        return "doorway"
-    return "locked" if status(cell) == LOCKED else "door"
+    def _position(self, tile: Tile, way_out: Exit | None = None) -> list[str]:
+        """For an exit of this area, the direction of its side comes first."""
+        if not way_out and self.areas.doorways.item(tile):
+            way_out = next((own for own in self.areas.exits(self.area) if own.tiles[0] == tile), None)
+        return position(
+            *self.state.offset(*tile), bool(way_out and (way_out.heading - self.state.heading) % 2)
+        )

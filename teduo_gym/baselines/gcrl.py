@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from teduo_gym.agents.teduo.grounded import grounded
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.policy import Episode, Policy
@@ -19,6 +19,8 @@ from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.language.goals import Clause
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.steps import Steps
 
 Table = tuple[np.ndarray, np.ndarray]  # the sorted keys of states that can succeed, and their actions
 
@@ -32,8 +34,8 @@ class GCRL(Policy):
     def __init__(self, data: Transitions, labels: Labels, reader: GoalReader, abstract: bool = True) -> None:
         super().__init__()
         self.abstract = abstract  # False keeps whole states, for Figure 4
-        self.data, self.labels, self.reader = data, labels, reader
         self._mdps = MDPs(data, labels, abstract)
+        self.data, self.labels, self.reader = data, labels, grounded(reader, self._mdps.rules)
         self._reached = {clause: n for n, clause in enumerate(labels.clauses) if labels.successes[n]}
         self._tables: dict[Clause, Table] = {}
 
@@ -52,7 +54,9 @@ class GCRL(Policy):
                 asking.setdefault(progress.clause, []).append(number)
         for clause, numbers in asking.items():
             known, best = self._table(clause)
-            keys = _keys([episodes[n].state for n in numbers], clause if self.abstract else None)
+            keys = _keys(
+                [episodes[n].state for n in numbers], clause if self.abstract else None, self._mdps.rules
+            )
             for number, key in zip(numbers, keys, strict=True):
                 row, (_, followed) = int(known.searchsorted(key)), episodes[number].memory
                 # The abstraction hides far obstacles, so a table can lead in a circle. It is then left once.
@@ -92,7 +96,7 @@ class GCRL(Policy):
         return self._tables[clause]
 
 
-def _keys(states: list[State], clause: Clause | None) -> np.ndarray:
+def _keys(states: list[State], clause: Clause | None, rules: Rules) -> np.ndarray:
     """Keys by the very code that keyed the data: each state is passed as an episode of one idle step."""
     data = Transitions.of(Trajectory([state, state], [DONE]) for state in states)
-    return StateKeys.of(data, Steps.of(data))(clause)[::2]
+    return StateKeys.of(data, Steps.of(data), rules)(clause)[::2]

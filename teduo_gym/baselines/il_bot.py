@@ -48,6 +48,7 @@ class ILBot(Learner):
         reader = material.reader if abstracted else None
         super().__init__(preset.sizes, reader, learning_rate or preset.learning_rate, seed)
         self.optimizer = torch.optim.Adam(self.policy.actor.parameters(), fused=True)
+        self.policy.senses.rules = material.rules
         self._replay = Replay(material.demonstrations(), self.policy.senses, self.rng, reuse=2)
         self._batch_size, self._recurrence = batch_size or preset.batch_size, preset.recurrence
 

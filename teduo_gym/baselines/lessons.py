@@ -11,20 +11,21 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from teduo_gym.abstraction.scene import narrow_marks
-from teduo_gym.agents.teduo.dynamics import Dynamics
+from teduo_gym.abstraction.relevance import relevance_of
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.search import Search
 from teduo_gym.agents.teduo.solvers.practice import SEARCH_STATES
 from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts, by_kind
 from teduo_gym.agents.teduo.solvers.tabular import Paths
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines.senses import Row, Senses, Watch
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.goals import Clause, Goal
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.learning.learner import learn_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.search import Search
+from teduo_gym.world.steps import Steps
 
 FIRST_LESSONS, KEPT_LESSONS = 32, 10_000
 
@@ -78,6 +79,10 @@ class Material:
     def steps(self) -> Steps:
         return Steps.of(self.data)
 
+    @cached_property
+    def rules(self) -> Rules:
+        return learn_rules(self.steps)
+
     def _tabular(self, paths: Paths) -> Source:
         def draw(rng: np.random.Generator) -> Lesson:
             path = rng.integers(len(paths.clauses))
@@ -87,19 +92,16 @@ class Material:
         return draw
 
     def _imagined(self) -> Source:
-        dynamics = Dynamics.learn(self.steps)
-        starts, search = Starts(self.data, self.labels.clauses), Search(dynamics, SEARCH_STATES)
+        search = Search(self.rules, SEARCH_STATES)
+        starts = Starts(self.data, self.labels.clauses, search.traits)
 
         def draw(rng: np.random.Generator) -> Lesson:
             for clause, state in starts.draw(rng):
-                marked = narrow_marks(Progress(Goal(((clause,),)), state).marked(clause))
-                if plan := search.plan(marked, clause.event):
-                    states = [state]
-                    for action in plan[:-1]:
-                        following, _ = dynamics.step(states[-1], action)
-                        assert following, "the search uses known effects only"
-                        states.append(following)
-                    return self._lesson(clause, states, plan, rng)
+                progress = Progress(Goal(((clause,),)), state, self.labels.by_clause)
+                marked = relevance_of(progress.marked(clause), clause, search.traits).narrowed()
+                if plan := search.plan(marked, progress.aims[clause]):
+                    states = [state, *(following for _, following in self.rules.course(state, plan[:-1]))]
+                    return self._lesson(clause, states, plan[: len(states)], rng)
             raise NothingToLearn
 
         return draw

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from teduo_gym.agents.teduo.grounded import grounded
 from teduo_gym.baselines.network import Actor, Memory, Sizes
 from teduo_gym.baselines.senses import Senses, Watch, split_words
 from teduo_gym.core import files
@@ -19,6 +20,7 @@ from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State, check_goal
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models.sentences import ENCODER
+from teduo_gym.world.rule_files import load_rules, save_rules
 
 WARMING, HOTTEST = 0.4, 1.5  # as for TEDUO's model
 WARMUP_UPDATES = 20
@@ -73,8 +75,10 @@ class NeuralPolicy(Policy):
         folder = Path(folder)
         if self.reader:
             self.reader.save(folder / "reader.json")
+            save_rules(self.senses.rules, folder)
         weights = {name: tensor.numpy() for name, tensor in self.actor.state_dict().items()}
-        notes = {"sizes": asdict(self.actor.sizes), **asdict(self.senses)}
+        senses = {name: value for name, value in vars(self.senses).items() if name != "rules"}
+        notes = {"sizes": asdict(self.actor.sizes), **senses}
         files.write_arrays(folder / "actor.safetensors", "actor", weights, notes)
         files.write_json(folder / "agent.json", "agent", {"policy": "neural"})
 
@@ -85,7 +89,13 @@ class NeuralPolicy(Policy):
         try:
             reader = GoalReader.load(path.with_name("reader.json")) if notes["abstracted"] else None
             policy = cls(Sizes(**notes["sizes"]), reader)
-            policy.senses.vocabulary = notes["vocabulary"]
+            policy.senses.vocabulary, policy.senses.style = (
+                notes["vocabulary"],
+                notes.get("style", "compact-v1"),
+            )
+            if reader and policy.senses.style != "compact-v1":
+                policy.senses.rules = load_rules(path.parent)
+                policy.reader = grounded(reader, policy.senses.rules)
             policy.actor.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         except (KeyError, TypeError, RuntimeError) as error:
             raise StorageError(f"{path} does not fit this release's network. Train it again.") from error

@@ -41,6 +41,7 @@ class OfflineLearner(Learner):
         self.algorithm = replace(config, encoder_factory=GoalEncoderFactory(self.policy.actor.sizes)).create()
         self.algorithm.create_impl((ROW_SIZE,), len(ACTIONS))
         self.optimizer = self.algorithm.impl.modules.optim.optim
+        self.policy.senses.rules = material.rules
         self._replay = Replay(material.hindsight(horizon), self.policy.senses, self.rng)
 
     def _adopt(self, network: Any) -> None:

@@ -13,13 +13,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.abstraction.describers import DESCRIBERS, Style
 from teduo_gym.abstraction.levelling import abstract
-from teduo_gym.abstraction.scene import Visits, describe_scene
 from teduo_gym.core import cells
 from teduo_gym.core.state import OUTSIDE, State
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.progress import Progress
 from teduo_gym.models import sentences
+from teduo_gym.world.rule_files import shipped_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.traits import traits_of
 
 Row = NDArray[np.float32]  # whole numbers, in the type that d3rlpy and SB3 pass on unchanged
 
@@ -47,6 +50,8 @@ class Senses:
     abstracted: bool
     vocabulary: list[str] = field(default_factory=list)
     encoder: str | None = None  # a pretrained model, whose tokens take the place of the vocabulary
+    style: Style = "compact"
+    rules: Rules = field(default_factory=shipped_rules)  # they say what the abstraction keeps
 
     def tokens(self, text: str, learning: bool) -> list[int]:
         """They count from 1. New words join a vocabulary while `learning`; afterwards they are passed over."""
@@ -66,7 +71,8 @@ class Watch:
         self._senses, self._goal, self._learning = senses, goal if senses.abstracted else None, learning
         self._words = [] if senses.abstracted else senses.tokens(text, learning)
         self._progress: Progress | None = None
-        self._visits = Visits()
+        self._traits = traits_of(senses.rules)
+        self._describer = DESCRIBERS[senses.style](self._traits)
 
     def see(self, state: State) -> Row:
         """The row for the episode's next state."""
@@ -78,10 +84,10 @@ class Watch:
             self._progress = Progress(self._goal, state)
         clause = self._progress.clause
         marked = self._progress.marked(clause)
-        self._visits.note(marked, clause)
-        words = self._senses.tokens(describe_scene(marked, clause.event, self._visits), self._learning)
-        hand = int(abstract(np.array(marked.hand, np.uint16)))
-        return _row(State(abstract(marked.grid), state.x, state.y, state.heading, hand), words)
+        self._describer.note(marked, clause)
+        words = self._senses.tokens(self._describer.describe(), self._learning)
+        hand = int(abstract(np.array(marked.hand, np.uint16), self._traits))
+        return _row(state.holding(abstract(marked.grid, self._traits), hand), words)
 
     def see_all(self, states: Iterable[State]) -> Row:
         return np.stack([self.see(state) for state in states])

@@ -132,7 +132,7 @@ _untuned = partial(Method, sees="state as text, goal text", depends_on=("model",
 METHODS: Mapping[str, Method] = {
     "teduo": Method("The run's fine-tuned language model.", STEP_2, ABSTRACTED, _teduo, seeded=True),
     "planner": Method(
-        "Search in the dynamics that the run learned, at every episode.",
+        "Search in the rules that the run learned, at every episode.",
         "transitions",
         "abstracted state; searches",
         _planner,

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from teduo_gym.agents.teduo.grounded import grounded
+from teduo_gym.world.rule_files import load_rules
 from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.comparison.options import CompareOptions
@@ -78,8 +80,8 @@ class Comparison:
 
     def reader(self) -> GoalReader:
         """The run's reader, with all that it has been asked in this comparison."""
-        kept = self.root / "reader.json"
-        return GoalReader.load(kept) if kept.exists() else Learning(self.run, self.config).reader
+        kept, learned = self.root / "reader.json", Learning(self.run, self.config)
+        return grounded(GoalReader.load(kept), load_rules(self.run.planner)) if kept.exists() else learned.reader
 
     def keep(self, reader: GoalReader) -> None:
         reader.save(self.root / "reader.json")

@@ -1,6 +1,6 @@
 """One grid cell as one integer, and the env's names for what it holds.
 
-Bits, high to low: two marks that a goal puts on its objects, two unused, kind (5), colour (4), state (3).
+Bits, high to low: three marks that a goal puts on the grid, one unused, kind (5), colour (4), state (3).
 The helpers work alike on integers, on arrays and inside Numba.
 """
 
@@ -17,14 +17,16 @@ Cells = NDArray[np.uint16]
 LARGEST = (31, 15, 7)  # kind, colour, state
 CODES = 1 << 12
 CONTENT = CODES - 1
-TARGET, ANCHOR = 1 << 14, 1 << 15
+KIND, COLOR, STATUS = 31 << 7, 15 << 3, 7  # the bits of each field
+SORT = KIND | STATUS  # all but the colour
+ROOM, TARGET, ANCHOR = 1 << 13, 1 << 14, 1 << 15  # ROOM is on the tiles of a room that is to be entered
 MARKS = TARGET | ANCHOR
 
 ACTIONS = tuple(action.name for action in Actions)
 DONE = int(Actions.done)
 WALL, DOOR, KEY, LAVA, GOAL = (OBJECT_TO_IDX[name] for name in ("wall", "door", "key", "lava", "goal"))
 OPEN, CLOSED, LOCKED = (STATE_TO_IDX[name] for name in ("open", "closed", "locked"))
-EMPTY = OBJECT_TO_IDX["empty"] << 7
+EMPTY, UNSEEN = (OBJECT_TO_IDX[name] << 7 for name in ("empty", "unseen"))
 SCENERY = ("unseen", "empty", "wall", "floor", "door", "goal", "lava", "agent")
 """Kinds that the word "object" does not cover."""
 
@@ -42,6 +44,12 @@ def color(cell: Any) -> Any:
 @register_jitable
 def status(cell: Any) -> Any:
     return cell & 7
+
+
+@register_jitable
+def alike(one: Any, other: Any) -> Any:
+    """Whether two cells could hold the same thing, perhaps in another state."""
+    return (one ^ other) & (KIND | COLOR) == 0
 
 
 ALL = np.arange(CODES, dtype=np.uint16)

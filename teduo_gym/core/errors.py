@@ -10,7 +10,7 @@ class GoalError(TeduoError, ValueError):
 
 
 class ObservationError(TeduoError, ValueError):
-    """The observation is not one that `FullObservation` makes."""
+    """The observation is not one of MiniGrid's, or not one that the agent was trained for."""
 
 
 class ConfigError(TeduoError, ValueError):

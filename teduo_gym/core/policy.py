@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from teduo_gym.core import belief
 from teduo_gym.core.cells import DONE
-from teduo_gym.core.errors import GoalError
-from teduo_gym.core.state import Observation, State, check_goal, check_observation, decode_goal
+from teduo_gym.core.observations import is_stacked, mission_of, perceive, unstack
+from teduo_gym.core.state import Observation, State, check_goal
 
 
 @dataclass
@@ -20,14 +21,17 @@ class Episode:
     """What a policy keeps about one env. It starts afresh when the goal or the episode changes."""
 
     goal: str
-    state: State
+    state: State  # from partial views, a map of what has been seen
     rng: np.random.Generator
     previous: State | None = None  # the state one step ago
     memory: Any = None  # whatever `Policy.begin` returned
+    first: State | None = None  # the state in which the goal was given, once that is past
+    action: int = DONE  # the answer to `state`
+    forecast: belief.Forecast | None = None  # where that should lead, if `act` has rules to tell by
 
 
 class Policy(ABC):
-    """Chooses actions from `FullObservation`'s observations and a goal in words.
+    """Chooses actions from MiniGrid's observations, partial or whole, and a goal in words.
 
     Subclasses write `act`, and `begin` if they read the goal or remember anything.
     """
@@ -68,7 +72,7 @@ class Policy(ABC):
 
         Memory is kept by position in the batch, or by the numbers in `envs` if the batch changes.
         """
-        rows = _unstack(observations)
+        rows = unstack(observations)
         texts = [goals] * len(rows) if goals is None or isinstance(goals, str) else goals
         envs = range(len(rows)) if envs is None else envs
         if not len(rows) == len(texts) == len(set(envs)):
@@ -79,7 +83,10 @@ class Policy(ABC):
         # Nothing is stored until every goal has been accepted, so a refusal costs no env its memory.
         episodes = [self._advance(*row) for row in zip(envs, rows, texts, strict=True)]
         self._episodes.update(zip(envs, episodes, strict=True))
-        return np.array(self.act(episodes) if episodes else [], np.int64)
+        actions = self.act(episodes) if episodes else []
+        for episode, action in zip(episodes, actions, strict=True):
+            episode.action = action
+        return np.array(actions, np.int64)
 
     def reset(self, seed: int | None = None, *, env: int | None = None) -> None:
         """Forget the episode, in every env or in one. A seed makes what follows repeatable."""
@@ -97,13 +104,14 @@ class Policy(ABC):
         return SB3View(self)
 
     def _advance(self, env: int, obs: Observation, goal: str | None) -> Episode:
-        state = State.from_observation(obs)
-        if goal is None and "mission" not in obs:
-            raise GoalError("The observation has no mission. Pass the goal: predict(obs, goal).")
-        goal = check_goal(decode_goal(obs["mission"]) if goal is None else goal)
+        percept = perceive(obs)
+        goal = check_goal(mission_of(obs) if goal is None else goal)
         last = self._episodes.get(env)
-        if last and last.goal == goal and state.follows(last.state):
-            return Episode(goal, state, self._rng(env), last.state, last.memory)
+        if last and last.goal == goal:
+            forecast = last.forecast or belief.stock_forecast(last.state, last.action)
+            if state := belief.advance(last.state, last.first or last.state, forecast, percept):
+                return Episode(goal, state, self._rng(env), last.state, last.memory, last.first or last.state)
+        state = belief.begin(percept)
         return Episode(goal, state, self._rng(env), None, self.begin(goal, state))
 
     def _rng(self, env: int) -> np.random.Generator:
@@ -131,23 +139,8 @@ class SB3View:
         deterministic: bool = False,
     ) -> tuple[NDArray[np.int64], None]:
         """`deterministic` changes nothing: seed the policy with `reset` to repeat a run."""
-        check_observation(observation)
         for env in np.flatnonzero(False if episode_start is None else episode_start):
             self.policy.reset(env=int(env))
-        if np.ndim(observation["grid"]) == 3:
+        if not is_stacked(observation):
             return np.array(self.policy.predict(observation)), None
         return self.policy.predict_batch(observation), None
-
-
-def _unstack(observations: Observation | Sequence[Observation]) -> Sequence[Observation]:
-    if isinstance(observations, Mapping):
-        check_observation(observations)
-        if np.ndim(observations["grid"]) == 3:
-            return [observations]
-        count = len(observations["grid"])
-        return [{key: value[row] for key, value in observations.items()} for row in range(count)]
-    if isinstance(observations, tuple) and not all(
-        isinstance(o, Mapping) and "grid" in o for o in observations
-    ):
-        check_observation(observations)
-    return observations

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError, ObservationError
 
-Observation = Mapping[str, Any]
+Observation = Any  # whatever `core.observations.perceive` reads
 
 HEADINGS = ((1, 0), (0, 1), (-1, 0), (0, -1))  # east, south, west, north; y grows downwards
 MAX_GOAL_BYTES = 512
@@ -22,6 +22,14 @@ OUTSIDE = cells.cell_of("wall", "grey")
 _FIX = "Wrap the env with teduo_gym.wrappers.FullObservation(env) and pass its observation."
 
 
+class Frame(NamedTuple):
+    """What a state that was pieced together from partial views has besides. Its grid grows as more is seen."""
+
+    view_size: int
+    origin: tuple[int, int]  # the tile on which the episode began
+    wanderers: frozenset[int] = frozenset()  # the kinds that have been seen to move by themselves
+
+
 @dataclass(frozen=True, eq=False, slots=True)
 class State:
     grid: cells.Cells  # indexed [x, y]; the agent is not drawn on it
@@ -29,6 +37,7 @@ class State:
     y: int
     heading: int
     hand: int = cells.EMPTY
+    frame: Frame | None = None  # None if the whole grid is seen
 
     @classmethod
     def from_observation(cls, obs: Observation) -> State:
@@ -71,6 +80,14 @@ class State:
     def front(self) -> int:
         return self.at(*self.tile(1))
 
+    @property
+    def pose(self) -> tuple[int, int, int]:
+        return self.x, self.y, self.heading
+
+    def holding(self, grid: cells.Cells, hand: int) -> State:
+        """The same pose, with another grid and hand."""
+        return State(grid, self.x, self.y, self.heading, hand, self.frame)
+
     def same_as(self, other: State | None) -> bool:
         return (
             other is not None
@@ -78,15 +95,33 @@ class State:
             and np.array_equal(self.grid, other.grid)
         )
 
-    def follows(self, earlier: State) -> bool:
-        """Whether one action could lead here from `earlier`. If not, a new episode has begun."""
-        moved = abs(self.x - earlier.x) + abs(self.y - earlier.y)
-        if self.grid.shape != earlier.grid.shape or moved + (self.heading != earlier.heading) > 1:
-            return False
-        touched = self.at(*earlier.tile(1)) != earlier.front
-        return np.count_nonzero(self.grid != earlier.grid) == touched and (
-            touched or self.hand == earlier.hand
-        )
+    def shift_from(self, earlier: State) -> tuple[int, int]:
+        """How far the tiles of an earlier state have moved, as the grid has grown."""
+        if not (self.frame and earlier.frame):
+            return 0, 0
+        return self.frame.origin[0] - earlier.frame.origin[0], self.frame.origin[1] - earlier.frame.origin[1]
+
+    def adopt(self, tiles: np.ndarray, earlier: State, fill: int) -> np.ndarray:
+        """An array over an earlier state's tiles, grown to fit this state's."""
+        if tiles.shape == self.grid.shape:
+            return tiles
+        (x, y), grown = self.shift_from(earlier), np.full(self.grid.shape, fill, tiles.dtype)
+        grown[x : x + tiles.shape[0], y : y + tiles.shape[1]] = tiles
+        return grown
+
+    def in_frame_of(self, later: State) -> State:
+        if self.grid.shape == later.grid.shape:
+            return self
+        (dx, dy), grid = later.shift_from(self), later.adopt(self.grid, self, cells.UNSEEN)
+        return State(grid, self.x + dx, self.y + dy, self.heading, self.hand, later.frame)
+
+    def bears_out(self, forecast: State | None) -> bool:
+        """Whether all is as was forecast, apart from what had not been seen."""
+        if not (forecast and self.frame):
+            return self.same_as(forecast)
+        forecast = forecast.in_frame_of(self)
+        differ = (self.grid != forecast.grid) & (forecast.grid != cells.UNSEEN)
+        return (self.pose, self.hand) == (forecast.pose, forecast.hand) and not differ.any()
 
 
 def check_observation(obs: object) -> None:

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from dataclasses import dataclass, field, fields
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from minigrid.core.constants import COLOR_TO_IDX, OBJECT_TO_IDX
 from numpy.typing import NDArray
 
 from teduo_gym.core import cells, files
 from teduo_gym.core.errors import StorageError
 from teduo_gym.core.state import State
+from teduo_gym.core.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,15 @@ class Transitions:
     hands: cells.Cells  # (transitions + episodes,)
     actions: NDArray[np.uint8]  # (transitions,)
     edits: NDArray[np.int32]  # (changes, 4): transition, x, y, new cell
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
     @classmethod
-    def of(cls, trajectories: Iterable[Trajectory]) -> Transitions:
-        return cls.join(cls._of_one(trajectory) for trajectory in trajectories if len(trajectory.actions))
+    def of(cls, trajectories: Iterable[Trajectory], vocabulary: Vocabulary | None = None) -> Transitions:
+        names = vocabulary or Vocabulary()
+        return cls.join(cls._of_one(episode, names) for episode in trajectories if len(episode.actions))
 
     @classmethod
-    def _of_one(cls, trajectory: Trajectory) -> Transitions:
+    def _of_one(cls, trajectory: Trajectory, vocabulary: Vocabulary) -> Transitions:
         states = trajectory.states
         grids = np.stack([state.grid for state in states])
         changed = np.nonzero(grids[1:] != grids[:-1])
@@ -68,6 +70,7 @@ class Transitions:
             hands=np.array([state.hand for state in states], np.uint16),
             actions=np.array(trajectory.actions, np.uint8),
             edits=np.stack([*changed, grids[1:][changed]], axis=1).astype(np.int32),
+            vocabulary=vocabulary,
         )
 
     @classmethod
@@ -88,6 +91,7 @@ class Transitions:
             shapes=np.array([shape for _, shape in known], np.int32),
             layouts=np.concatenate(layouts),
             edits=np.concatenate(edits),
+            vocabulary=reduce(Vocabulary.joined, {id(p.vocabulary): p.vocabulary for p in parts}.values()),
             **{name: np.concatenate([getattr(part, name) for part in parts]) for name in plain},
         )
 
@@ -137,25 +141,26 @@ class Transitions:
     def head(self, count: int) -> Transitions:
         """The first `count` transitions."""
         kept = zip(self, count - self.starts[self.starts < count], strict=False)
-        return self if count >= len(self) else Transitions.of(episode.head(room) for episode, room in kept)
+        episodes = (episode.head(room) for episode, room in kept)
+        return self if count >= len(self) else Transitions.of(episodes, self.vocabulary)
 
     def digest(self) -> str:
         return hashlib.sha256(b"".join(array.tobytes() for array in self._arrays().values())).hexdigest()
 
     def save(self, path: str | Path) -> None:
-        names = {"actions": cells.ACTIONS, "kinds": OBJECT_TO_IDX, "colors": COLOR_TO_IDX}
+        names = self.vocabulary.to_json()
         files.write_arrays(Path(path), "dataset", self._arrays(), {"names": names, "digest": self.digest()})
 
     @classmethod
     def load(cls, path: str | Path) -> Transitions:
         arrays, notes = files.read_arrays(Path(path), "dataset")
-        data = cls(**arrays)
+        data = cls(**arrays, vocabulary=Vocabulary.from_json(notes["names"]).joined(Vocabulary()))
         if data.digest() != notes["digest"]:
             raise StorageError(f"{path} is damaged: its checksum is wrong. Restore it from a copy.")
         return data
 
     def _arrays(self) -> files.Arrays:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "vocabulary"}
 
     def _edits(self, first: int, end: int) -> Any:
         return self.edits[slice(*np.searchsorted(self._edit_times, [first, end]))].tolist()

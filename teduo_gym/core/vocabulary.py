@@ -26,6 +26,9 @@ class Vocabulary:
     states: dict[str, tuple[str, ...]] = field(default_factory=lambda: {"door": tuple(STATE_TO_IDX)})
     actions: tuple[str, ...] = cells.ACTIONS
 
+    def __hash__(self) -> int:
+        return hash((*self.kinds.items(), *self.colors.items(), *self.states.items()))
+
     @classmethod
     def of(cls, env: Any) -> Vocabulary:
         return cls().naming(getattr(env.unwrapped, "state_names", None) or {})

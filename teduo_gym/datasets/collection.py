@@ -1,9 +1,12 @@
 """Collect unlabeled transitions (the paper's appendix B.1)."""
 
 import logging
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
+from itertools import count, pairwise
 from typing import Any
 
 import gymnasium as gym
@@ -16,15 +19,22 @@ from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
-from teduo_gym.datasets.explorer import Explorer
+from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.datasets.explorer import Experimenter, Wanderer
 from teduo_gym.envs.assign import OWN
 from teduo_gym.envs.bot import Bot, GaveUp
 from teduo_gym.envs.registry import find_spec, make_env, split_of
+from teduo_gym.world.learning.learner import learn_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.search import Search
+from teduo_gym.world.steps import Steps
 
 log = logging.getLogger(__name__)
 
 COLLECTORS = ("bot", "explore", "random")
 MAX_EPISODE_STEPS = 500
+ROUNDS = (0, 0.06, 0.2, 0.5, 1)  # the explorer learns the rules afresh at these shares of its work
+SEARCH_STATES = 4000
 JOB_STEPS = 1000  # fixed, so that the data do not depend on how many workers share the jobs
 
 
@@ -57,12 +67,19 @@ def collect(
         for number, (name, quota) in enumerate(zip(COLLECTORS, quotas.tolist(), strict=True))
         for done in range(0, quota, JOB_STEPS)
     ]
-    parts, failures = [], 0
+    exploring = [job for job in jobs if job.collector == "explore"]
+    cuts = sorted({math.ceil(share * len(exploring)) for share in ROUNDS})
+    rounds = [exploring[first:end] for first, end in pairwise(cuts)] or [[]]
+    rounds[0] = [job for job in jobs if job.collector != "explore"] + rounds[0]
+    parts: list[Transitions] = []
+    failures = 0
     with parallel.pool(workers) as run, tqdm(total=transitions, desc="collect", disable=not progress) as bar:
-        for part, gave_up in run(_Job.run, jobs):
-            parts.append(part)
-            failures += gave_up
-            bar.update(len(part))
+        for own in rounds:
+            rules = learn_rules(Steps.of(Transitions.join(parts))) if parts else None
+            for part, gave_up in run(partial(_Job.run, rules=rules), own):
+                parts.append(part)
+                failures += gave_up
+                bar.update(len(part))
     if failures:
         log.info("The bot gave up in %d episodes; the explorer finished them.", failures)
     return Transitions.join(parts)
@@ -75,7 +92,7 @@ class _Job:
     steps: int
     seed: tuple[int, ...]
 
-    def run(self) -> tuple[Transitions, int]:
+    def run(self, rules: Rules | None) -> tuple[Transitions, int]:
         """The transitions, and in how many episodes the bot gave up."""
         env, rng = make_env(self.spec), np.random.default_rng(self.seed)
         # An env with a success check of its own may have no missions of its own to hide.
@@ -83,17 +100,21 @@ class _Job:
         if hasattr(env.unwrapped, "implicit_unlock"):
             env.unwrapped.implicit_unlock = True  # or a door would be unlocked only as an episode's last act
         episodes, failures, left = [], count(), self.steps
+        search, tried = rules and Search(rules, SEARCH_STATES), Counter[tuple]()
         while left:
             obs, _ = env.reset(seed=int(rng.integers(2**31)), options=options)
-            act = self._actor(env.unwrapped, rng, failures)
+            explorer = Experimenter(search, tried, rng) if search else Wanderer(rng)
+            act = self._actor(env.unwrapped, explorer, rng, failures)
             episodes.append(_play(env, State.from_observation(obs), act, min(left, MAX_EPISODE_STEPS)))
             left -= len(episodes[-1].actions)
-        return Transitions.of(episodes), next(failures)
+        return Transitions.of(episodes, Vocabulary.of(env)), next(failures)
 
-    def _actor(self, level: Any, rng: np.random.Generator, failures: Iterator[int]) -> Callable[[State], int]:
+    def _actor(
+        self, level: Any, explorer: Wanderer | Experimenter, rng: np.random.Generator, failures: Iterator[int]
+    ) -> Callable[[State], int]:
         if self.collector == "random":
             return lambda state: int(rng.integers(DONE))
-        explorer, bot = Explorer(rng), Bot(level) if self.collector == "bot" else None
+        bot = Bot(level) if self.collector == "bot" else None
 
         def act(state: State) -> int:
             nonlocal bot

@@ -124,7 +124,11 @@ def make_env(spec: EnvSpec) -> gym.Env:
             f"{spec.id} has MoveActionWrapper on, and policies here play MiniGrid's own actions. Register it "
             "without. To score a model that was trained with it, give it to the model's adapter in `wrap`."
         )
-    return env if env.has_wrapper_attr("split") else FullObservation(AssignGoal(env))
+    return (
+        env
+        if any(isinstance(layer, AssignGoal) for layer in layers(env))
+        else FullObservation(AssignGoal(env))
+    )
 
 
 def split_of(env: gym.Env) -> Split:

@@ -11,13 +11,13 @@ from minigrid.core.world_object import WorldObj
 from minigrid.envs.babyai.core import verifier
 
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.envs import tasks
 from teduo_gym.envs.bot import checks_by_babyai
 from teduo_gym.envs.registry import make_env, split_of
+from teduo_gym.world.steps import Steps
 
 SAMPLE = 10_000
 

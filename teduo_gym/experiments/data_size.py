@@ -4,11 +4,11 @@ from functools import partial
 
 import numpy as np
 
-from teduo_gym.agents.teduo.labels import describe_steps
+from teduo_gym.agents.teduo.descriptions import describe_steps
 from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines.gcrl import GCRL
 from teduo_gym.experiments.workspace import Tables, Workspace
+from teduo_gym.world.steps import Steps
 
 FRACTIONS = (0.1, 0.3, 1.0)
 

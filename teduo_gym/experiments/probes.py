@@ -13,6 +13,9 @@ from teduo_gym.agents.teduo.student.model import HEAD_SCALE, Student
 from teduo_gym.core import cells, files
 from teduo_gym.experiments.workspace import Tables, Workspace
 from teduo_gym.language.goals import Goal
+from teduo_gym.language.progress import Progress
+from teduo_gym.world.rule_files import shipped_rules
+from teduo_gym.world.traits import traits_of
 
 STATES_PER_EPISODE = 10  # so that --episodes sets the size here too
 RIDGE = 100.0
@@ -20,9 +23,12 @@ RIDGE = 100.0
 
 def measure(space: Workspace) -> Tables:
     data, rng = space.data(), np.random.default_rng(space.options.seed)
-    starts = Starts(data, space.labels(data).clauses)
+    traits = traits_of(shipped_rules())
+    starts = Starts(data, space.labels(data).clauses, traits)
     drawn = [next(starts.draw(rng)) for _ in range(STATES_PER_EPISODE * space.options.episodes)]
-    prompts = [Prompter(Goal(((clause,),)), state, "compact").prompt() for clause, state in drawn]
+    prompts = [
+        Prompter(Progress(Goal(((clause,),)), state), "compact", traits).prompt() for clause, state in drawn
+    ]
     fronts = np.array([state.front for _, state in drawn])
     facing = {
         "nothing": fronts == cells.EMPTY,

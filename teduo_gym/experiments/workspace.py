@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from teduo_gym.agents.teduo.labels import Labels, label
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import files
 from teduo_gym.core.extras import require
 from teduo_gym.core.transitions import Transitions
@@ -25,6 +24,7 @@ from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
 from teduo_gym.runs.scoring import scored
 from teduo_gym.runs.store import Step, Store
+from teduo_gym.world.steps import Steps
 
 SYNTH = "Teduo/Synth-v0"
 ROUNDS = 8

@@ -1,40 +1,39 @@
 """Follow a goal through an episode: where its things are, and which clauses are done."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
 
 from teduo_gym.core import cells
+from teduo_gym.core.errors import GoalError
 from teduo_gym.core.state import State
 from teduo_gym.language.goals import Clause, Goal
-from teduo_gym.language.marks import marks_by_content
+from teduo_gym.language.marks import ROLES, aim_of
 from teduo_gym.language.things import OPENING, Thing
-from teduo_gym.world.events import describe_step
-
-
-@dataclass
-class _Followed:
-    """A thing picked out by where it was at the start, such as "the ball on your left"."""
-
-    tiles: NDArray[np.bool_]
-    held: bool = False
+from teduo_gym.world.events import Aim, Event, describe_step
+from teduo_gym.world.rooms import find_rooms
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.trail import Trail
 
 
 class Progress:
-    """Tracks a goal from observations alone, by the facts that the language model chose for its clauses."""
+    """Tracks a goal from observations alone. `verdicts` are step 1's, for clauses that were judged otherwise."""
 
-    def __init__(self, goal: Goal, start: State) -> None:
-        self.goal = goal
-        self.state = start
+    def __init__(self, goal: Goal, start: State, verdicts: Mapping[Clause, np.ndarray] | None = None) -> None:
+        self.goal, self.state = goal, start
+        self.aims: dict[Clause, Aim] = {clause: aim_of(clause) for clause in goal.clauses}
+        for clause in self.aims.keys() & (verdicts or {}).keys():
+            self.aims[clause] = self.aims[clause]._replace(verdicts=(verdicts or {})[clause])
         self._followed = {
-            thing: _Followed(thing.locate(start, clause.vocabulary))
-            for clause in goal.clauses
-            for thing in clause.things
-            if thing.place or thing.tile or thing.kind == OPENING
+            t: clause for clause in goal.clauses for t in clause.things if t.is_placed or t.state
         }
+        for thing in self._followed:
+            _check_tile(thing, start)
+        self._trail = Trail(start) if self._followed else None
+        self._began = self._locate()
         self._stages = [list(stage) for stage in goal.stages]
-        self._marked = {clause: self._mark(clause) for clause in goal.clauses}
+        self._marked = {clause: self._mark(clause) for clause in self.aims}
 
     @property
     def pending(self) -> list[Clause]:
@@ -43,10 +42,10 @@ class Progress:
 
     @property
     def clause(self) -> Clause:
-        """The clause to work on: the first that is pending, unless another's target is in hand."""
+        """The clause to work on: the first that is pending, unless another's target is in hand or in sight."""
         if len(pending := self.pending) == 1:
             return pending[0]
-        return max(pending, key=lambda clause: self._marked[clause].hand & cells.TARGET)
+        return max(pending, key=self._readiness)
 
     def marked(self, clause: Clause) -> State:
         """The current state, with `TARGET` and `ANCHOR` set on the clause's things."""
@@ -57,37 +56,70 @@ class Progress:
 
         A completed goal starts over: if the episode goes on, the env has not accepted it.
         """
-        self._follow(state)
+        if self._trail and self._trail.advance(state):
+            self._began = self._locate()
         self.state = state
-        before, self._marked = self._marked, {clause: self._mark(clause) for clause in self._marked}
+        before, self._marked = self._marked, {clause: self._mark(clause) for clause in self.aims}
         while self._stages:  # as in BabyAI, one step may finish a stage and the next one too
-            self._stages[0] = [
-                c for c in self.pending if c.event not in describe_step(before[c], self._marked[c])
-            ]
+            self._stages[0] = [c for c in self.pending if not self._fulfils(c, before[c], self._marked[c])]
             if self.pending:
                 return False
             del self._stages[0]
         self._stages = [list(stage) for stage in self.goal.stages]
         return True
 
-    def _follow(self, state: State) -> None:
-        if state.hand != self.state.hand:
-            front = self.state.tile(1)
-            for thing, followed in self._followed.items():
-                if thing.place:
-                    followed.held, followed.tiles[front] = bool(followed.tiles[front]), followed.held
+    def would_complete(self, rules: Rules, action: int) -> bool:
+        """Whether this action is likely to complete the goal."""
+        if len(self._stages) > 1 or len(self.pending) > 1:
+            return False
+        before = self._marked[clause := self.pending[0]]
+        after, _ = rules.step(before, action)
+        return after is not None and self._fulfils(clause, before, after)
+
+    def _fulfils(self, clause: Clause, before: State, after: State) -> bool:
+        aim = self.aims[clause]
+        return bool(aim.verdicts[describe_step(before.in_frame_of(after), after, aim.wanted)])
+
+    def _readiness(self, clause: Clause) -> tuple[bool, bool]:
+        marked = self._marked[clause]
+        return bool(marked.hand & cells.TARGET), not marked.frame or bool((marked.grid & cells.TARGET).any())
+
+    def _locate(self) -> dict[Thing, NDArray[np.bool_]]:
+        trail = self._trail
+        return {t: t.locate(trail.first, clause.vocabulary) for t, clause in self._followed.items() if trail}
 
     def _mark(self, clause: Clause) -> State:
-        state, by_content = self.state, marks_by_content(clause)
-        grid, hand = state.grid | by_content[state.grid], state.hand | by_content.item(state.hand)
-        for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
-            if followed := self._followed.get(thing):
-                grid = self._narrow(grid, thing, followed.tiles, mark)
-                hand = hand if followed.held else hand & ~mark
-        return State(grid, state.x, state.y, state.heading, hand)
+        state, by_content = self.state, self.aims[clause].marks
+        grid, hand = state.grid | by_content.take(state.grid), state.hand | by_content.item(state.hand)
+        for thing, mark in zip(clause.things, ROLES, strict=False):
+            if thing in self._began:
+                tiles, is_held = self._whereabouts(thing)
+                if thing.is_placed:  # otherwise it has a state, and is what was or is in that state
+                    grid, hand = grid & ~np.uint16(mark), hand & ~mark
+                grid, hand = grid | tiles * np.uint16(mark), hand | mark * is_held
+        if clause.event == Event.IN_ROOM_OF:
+            things = grid & cells.TARGET != 0
+            things[state.x, state.y] |= bool(hand & cells.TARGET)
+            grid |= find_rooms(state.grid).holding(things) * np.uint16(cells.ROOM)
+        return state.holding(grid, hand)
 
-    @staticmethod
-    def _narrow(grid: cells.Cells, thing: Thing, tiles: NDArray[np.bool_], mark: int) -> cells.Cells:
-        if thing.place and thing.kind != OPENING:  # a box that was opened is gone
-            tiles = tiles & (grid & mark != 0)
-        return np.where(tiles, grid | mark, grid & ~np.uint16(mark))
+    def _whereabouts(self, thing: Thing) -> tuple[NDArray[np.bool_], bool]:
+        assert self._trail
+        began = self._began[thing]
+        if thing.tile or thing.kind == OPENING:
+            return began, False
+        is_bare = self._trail.first.grid == cells.EMPTY  # what is meant there is the tile, which stays
+        tiles, is_held = self._trail.whereabouts(began & ~is_bare)
+        return tiles | began & is_bare, is_held
+
+
+def _check_tile(thing: Thing, start: State) -> None:
+    if thing.tile and start.frame:
+        raise GoalError(
+            f"A partial view does not tell where {thing} is. Name a thing to go to, or give the whole grid, "
+            "with teduo_gym.wrappers.FullObservation."
+        )
+    if thing.tile and (thing.tile[0] >= start.grid.shape[0] or thing.tile[1] >= start.grid.shape[1]):
+        raise GoalError(
+            "The grid is {}×{}, so it lacks {}. Count x and y from 0.".format(*start.grid.shape, thing)
+        )

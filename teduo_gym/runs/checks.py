@@ -10,8 +10,17 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from teduo_gym.core.errors import ConfigError
 
-MAY_BE_ZERO = ("seed", "layers", "explore", "random", "student_share", "lora_dropout", "questions")
-SHARES = ("explore", "random", "student_share", "lora_dropout", "warmup")
+MAY_BE_ZERO = (
+    "seed",
+    "layers",
+    "explore",
+    "random",
+    "student_share",
+    "partial_share",
+    "lora_dropout",
+    "questions",
+)
+SHARES = ("explore", "random", "student_share", "partial_share", "lora_dropout", "warmup")
 
 
 def checked(options: type, values: Mapping[str, Any]) -> dict[str, Any]:

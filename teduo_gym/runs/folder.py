@@ -18,6 +18,7 @@ class RunFolder(Store):
         self.config = root / "config.json"
         self.data = root / "data.safetensors"
         self.reader = root / "reader.json"
+        self.readings = root / "readings.txt"
         self.labels = root / "labels.safetensors"
         self.paths = root / "paths.safetensors"
         self.planner = root / "planner"

@@ -21,6 +21,8 @@ def upgraded(content: dict[str, Any], has_begun: Callable[[str], bool]) -> dict[
         **({"most_examples": None} if has_begun("finetune") else {}),
     }
     limit = {"max_steps": 500} if has_begun("evaluate") else {}
+    if tuning.get("prompt") == "compact" and has_begun("finetune"):
+        tuning = tuning | {"prompt": "compact-v1"}
     return content | {"finetune": implied | tuning, "evaluate": limit | scoring}
 
 

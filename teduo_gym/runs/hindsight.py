@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from teduo_gym.agents.teduo.dynamics import Dynamics
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, by_kind
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.datasets.exporting import LabelledEpisode
 from teduo_gym.runs.folder import RunFolder
+from teduo_gym.world.learning.learner import learn_rules
+from teduo_gym.world.steps import Steps
 
 
 def labelled_episodes(
@@ -26,7 +26,7 @@ def labelled_episodes(
     folder, rng = RunFolder(Path(run)), np.random.default_rng(seed)
     data, labels = Transitions.load(folder.data), Labels.load(folder.labels)
     steps = Steps.of(data)
-    dynamics = Dynamics.learn(steps)
+    rules = learn_rules(steps)
     named = {
         labels.clauses[number]: (number, text)
         for text, number in labels.simple.items()
@@ -49,7 +49,7 @@ def labelled_episodes(
             whole = data.trajectory(drawn)
             part = whole.head(firsts[drawn] + 1) if success else whole
             # An episode that ended on the collector's hidden goal is, for this goal, merely cut short.
-            fatal = part.terminated and dynamics.step(part.states[-2], part.actions[-1])[1]
+            fatal = part.terminated and rules.step(part.states[-2], part.actions[-1])[1]
             episodes.append(
                 LabelledEpisode(text, Trajectory(part.states, part.actions, success or fatal), success)
             )

@@ -7,35 +7,43 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from functools import cached_property
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, reduce
 from typing import Any
 
+from gymnasium.envs.registration import EnvSpec
 from tqdm.auto import tqdm
 
-from teduo_gym.agents.teduo.dynamics import Dynamics
+from teduo_gym.agents.teduo.fitness import check_rules, unplanned_goals
+from teduo_gym.agents.teduo.grounded import grounded
 from teduo_gym.agents.teduo.judge import AskingJudge
 from teduo_gym.agents.teduo.labels import Labels, judge_by_meaning, label
 from teduo_gym.agents.teduo.planner import Planner
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
-from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts, by_kind
+from teduo_gym.agents.teduo.solvers.starts import by_kind
 from teduo_gym.agents.teduo.solvers.tabular import PATHS, Paths, TabularTeacher
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.student.distributed import Team
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.transitions import Transitions
-from teduo_gym.envs.registry import find_spec, training_goals
+from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.envs.registry import find_spec, make_env, training_goals
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models.model import saved_model
 from teduo_gym.runs.config import Config
 from teduo_gym.runs.folder import RunFolder
+from teduo_gym.world.abilities import STOCK
+from teduo_gym.world.learning.held_out import learn_and_check
+from teduo_gym.world.rule_text import summary
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.steps import Steps
 
 log = logging.getLogger(__name__)
 
-FAULTS_SHOWN = 30
+FAULTS_SHOWN, READINGS_SHOWN = 30, 12
 
 
 @dataclass
@@ -48,29 +56,53 @@ class Learning:
     readings: Mapping[str, Goal] | None = None  # goals that are already read, in place of the reader's
 
     def prepare(self) -> None:
-        """Called before any data are collected, so that an unreadable goal does not wait for the long work."""
-        log.info("Read %d training goals.", len(self.goals))
+        """Called before any data are collected, so that an unreadable goal does not wait for the long work.
+
+        What can happen in this world is not known yet, so a goal passes if it can be read in any.
+        """
+        if not self.readings:
+            with self._reader.saving(self.folder.reader):
+                read_goals(
+                    self._reader.for_world(self._vocabulary, STOCK),
+                    self._texts,
+                    self._reader.for_world(self._vocabulary, {}),
+                )
 
     def label(self) -> None:
+        log.info(summary(self.rules))
+        check_rules(self.rules)
+        readings = [f"{text}  ->  {goal}" for text, goal in self.goals.items()]
+        files.write_bytes(self.folder.readings, "\n".join([*readings, ""]).encode())
+        shown = readings[:: -(-len(readings) // READINGS_SHOWN)]
+        log.info(
+            "Read %d training goals, all listed in %s:\n  %s",
+            len(readings),
+            self.folder.readings,
+            "\n  ".join(shown),
+        )
         goals = tqdm(self.goals.items(), "label", disable=not self.progress)
         judge = AskingJudge(self.reader.answers) if self.reader.asks else judge_by_meaning
         with self.reader.saving(self.folder.reader):
-            labels = label(Steps.of(self.data), goals, judge, self.config["label"]["label_budget"])
+            labels = label(self.steps, goals, judge, self.config["label"]["label_budget"])
         if unreached := labels.unreached:
             log.info(
                 "%d of %d goals are never reached in the data; results.json lists them.",
                 len(unreached),
                 len(labels.goals),
             )
-        if not labels.successes.any():
-            raise NothingToLearn
+        unplanned = unplanned_goals(self.rules, self.data, labels)
+        log.info(
+            "%d of %d goals can be planned in the data's layouts.",
+            len(labels.goals) - len(unplanned),
+            len(labels.goals),
+        )
         labels.save(self.folder.labels)
 
     def solve(self) -> None:
         if self.config["solve"]["solver"] == "tabular":
             paths = Paths.solve(self.data, self.labels, PATHS, self.seed, self.workers, self.progress)
             paths.save(self.folder.paths)
-        Planner(self.reader, self.dynamics).save(self.folder.planner)
+        Planner(self.reader, self.rules).save(self.folder.planner)
 
     def finetune(self) -> None:
         """If only another of the agent's files is missing, the student is not trained again."""
@@ -84,7 +116,7 @@ class Learning:
             self.team.agree(self.config)
             files.write_json(folder.training, "training", self.train())
             weights = folder.best
-        TeduoPolicy(self.reader, Student.load(weights), self.dynamics).save(folder.agent)
+        TeduoPolicy(self.reader, Student.load(weights), self.rules).save(folder.agent)
 
     def train(self) -> dict[str, Any]:
         from teduo_gym.agents.teduo.student.finetune import Teacher, finetune
@@ -98,9 +130,11 @@ class Learning:
         )
         teacher: Teacher
         if self.config["solve"]["solver"] == "tabular":
-            teacher = TabularTeacher(self.data, self.labels, Paths.load(folder.paths), settings.prompt)
+            teacher = TabularTeacher(
+                self.rules, self.data, self.labels, Paths.load(folder.paths), settings.prompt
+            )
         else:
-            teacher = ModelTeacher(self.dynamics, Starts(self.data, self.labels.clauses), settings.prompt)
+            teacher = ModelTeacher(self.rules, self.data, self.labels, settings)
         history = finetune(
             teacher, settings, folder.best, folder.checkpoint, self.team, self.seed, self.progress
         )
@@ -116,18 +150,33 @@ class Learning:
 
     @cached_property
     def data(self) -> Transitions:
-        return Transitions.load(self.folder.data)
+        """With the env's names for states, which a dataset from elsewhere lacks."""
+        data = Transitions.load(self.folder.data)
+        return replace(data, vocabulary=data.vocabulary.naming(self._vocabulary.states))
 
     @cached_property
     def labels(self) -> Labels:
         return Labels.load(self.folder.labels)
 
     @cached_property
-    def dynamics(self) -> Dynamics:
-        return Dynamics.learn(Steps.of(self.data))
+    def steps(self) -> Steps:
+        return Steps.of(self.data)
+
+    @cached_property
+    def rules(self) -> Rules:
+        return learn_and_check(self.steps)
 
     @cached_property
     def reader(self) -> GoalReader:
+        return grounded(self._reader, self.rules)
+
+    @cached_property
+    def goals(self) -> Mapping[str, Goal]:
+        with self.reader.saving(self.folder.reader):
+            return self.readings or read_goals(self.reader, self._texts)
+
+    @cached_property
+    def _reader(self) -> GoalReader:
         name, ask = self.config["label"]["reader"], self.config["label"]["ask"]
         # Answers that this model has given before, in this run or for the shipped agents, are not asked again.
         reader = GoalReader.load(self.folder.reader) if self.folder.reader.exists() else GoalReader.shipped()
@@ -136,24 +185,34 @@ class Learning:
         return GoalReader(saved_model(name), ask)  # the name may come from a stored config
 
     @cached_property
-    def goals(self) -> Mapping[str, Goal]:
-        texts = self.config["label"]["goals"] or dict.fromkeys(
-            goal
-            for env_id in dict.fromkeys(self.config["collect"]["env"])
-            for goal in training_goals(find_spec(env_id))
+    def _specs(self) -> list[EnvSpec]:
+        return [find_spec(env_id) for env_id in dict.fromkeys(self.config["collect"]["env"])]
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        return reduce(Vocabulary.joined, [Vocabulary.of(make_env(spec)) for spec in self._specs])
+
+    @cached_property
+    def _texts(self) -> Mapping[str, int | None]:
+        return self.config["label"]["goals"] or dict.fromkeys(
+            goal for spec in self._specs for goal in training_goals(spec)
         )
-        with self.reader.saving(self.folder.reader):
-            self.reader.warm(texts)
-            return self.readings or read_goals(self.reader, texts)
 
 
-def read_goals(reader: GoalReader, goals: Mapping[str, int | None]) -> dict[str, Goal]:
-    """Read every goal, or list all that cannot be read, by line where they have one."""
+def read_goals(
+    reader: GoalReader, goals: Mapping[str, int | None], second: GoalReader | None = None
+) -> dict[str, Goal]:
+    """Read every goal, or list all that cannot be read, by line where they have one. `second` may read those too."""
+    reader.warm(goals)
     read, faults = {}, []
     for text, line in goals.items():
         try:
             read[text] = reader.read(text)
         except GoalError as error:
+            with suppress(GoalError):
+                if second:
+                    read[text] = second.read(text)
+                    continue
             faults.append(f"  line {line}: {error}" if line else f"  {text!r:.80}: {error}")
     if faults:
         more = [f"  and {len(faults) - FAULTS_SHOWN} more"] if len(faults) > FAULTS_SHOWN else []

@@ -61,8 +61,12 @@ class RunOptions:
     """Without --examples, this many and as many again for each kind of goal. Default: 10,000."""
     most_examples: int | None = None
     """Without --examples, no more than this in all. Default: 42,000."""
-    prompt: Literal["compact", "listing"] | None = None
+    prompt: Literal["compact", "listing", "compact-v1"] | None = None
     """What the student reads: a few facts, or the paper's listing. This and the rest default to the preset's."""
+    partial_share: float | None = None
+    """The share of imagined episodes in which the student has only the partial view. Default: from --view."""
+    view_size: int | None = None
+    """The side of that view, in tiles."""
     rounds: int | None = None
     """Each round draws its share of the examples, trains on them, validates and saves a checkpoint."""
     epochs: int | None = None

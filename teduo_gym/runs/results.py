@@ -19,7 +19,7 @@ POLICIES = ("teduo", "planner", "random", "bot")
 LEGEND = """\
 Brackets hold 95% intervals. A refused episode is one whose goal the policy declined. The return is the env's own.
 A failure's length is the step limit, and an invalid action changes nothing.
-`teduo` is the fine-tuned model. `planner` searches the learned dynamics. `bot` reads the simulator."""
+`teduo` is the fine-tuned model. `planner` searches the learned rules. `bot` reads the simulator."""
 
 
 def write_results(learning: Learning, settings: Settings) -> None:
@@ -32,7 +32,7 @@ def write_results(learning: Learning, settings: Settings) -> None:
         if name not in agents or on_cluster:
             return str(agents[name].resolve()) if name in agents else name
         agent: Any = load(agents[name])
-        agent.reader = learning.reader  # one copy of the model in memory, and each word is asked once
+        agent.reader = learning.reader  # one copy of the model in memory, and each goal is read once
         return agent
 
     reports = {

@@ -1,15 +1,17 @@
 """Generic facts about one transition: the paper's goal-identifying features (section 3.1.1).
 
-BabyAI rewards events such as a drop, so we describe transitions where the paper describes states.
-Which fact fulfils a goal is for the language model to say.
+Envs reward events such as a drop, so we describe transitions where the paper describes states.
+Which event fulfils a goal is for the reader to say.
 """
 
 from enum import IntFlag
-from typing import Any
+from functools import cache
+from typing import NamedTuple
 
-from numba.extending import register_jitable
+import numpy as np
 
-from teduo_gym.core.cells import ANCHOR, CONTENT, DOOR, EMPTY, OPEN, TARGET, kind, status
+from teduo_gym.core.cells import ANCHOR, CODES, CONTENT, EMPTY, ROOM, TARGET, UNSEEN, Cells, alike
+from teduo_gym.core.geometry import inner
 from teduo_gym.core.state import HEADINGS, State
 
 
@@ -47,32 +49,87 @@ SENTENCES = {
 }
 
 
-@register_jitable
-def describe(front: Any, touched: Any, hand: Any, held: Any, ahead: Any, under: Any, around: Any) -> Any:
-    """The facts of a step, from marked cells. Works on integers, on arrays and inside Numba.
+class Aim(NamedTuple):
+    """A clause as search and descriptions need it, without its words."""
 
-    `front` and `hand` are from before the step, and `touched` and `held` are the same two after it.
-    `ahead` and `under` go by the agent's new pose. `around` is the union of `touched`'s four neighbours.
+    event: Event
+    marks: Cells  # for every cell, the marks that its content earns
+    wanted: np.ndarray  # for every cell, whether it is in the state that is asked for
+    verdicts: np.ndarray  # for every description, whether it is a success
+
+    @classmethod
+    def at(cls, event: Event) -> "Aim":
+        """At whatever is marked."""
+        return cls(event, np.zeros(CODES, np.uint16), np.ones(CODES, bool), stating(event))
+
+
+@cache
+def stating(event: Event) -> np.ndarray:
+    """For every description, whether the event is in it."""
+    return np.arange(DESCRIPTIONS) & event != 0
+
+
+@inner
+def describe(
+    edits: np.ndarray,
+    hand: int,
+    held: int,
+    front: int,
+    beyond: int,
+    ahead: int,
+    under: int,
+    wanted: np.ndarray,
+) -> int:
+    """The events of a step, from marked cells. Labels, search and progress all call this.
+
+    Each row of `edits` has a tile's old cell, its new cell, and the union of its four neighbours.
+    `hand`, `front` and `beyond` are from before the step, and `held`, `ahead` and `under` from after it.
+    `wanted` says of every cell whether it is in the state that the clause asks for.
     """
-    holding = held & TARGET != 0
-    dropped = (hand & TARGET != 0) & (held & CONTENT == EMPTY) & (touched & CONTENT == hand & CONTENT)
-    door = (touched & TARGET != 0) & (kind(touched) == DOOR) & (kind(front) == DOOR)
+    kept = alike(hand, held)
+    let_go, taken = not kept and hand & TARGET != 0, not kept and held & TARGET != 0
+    became = _became(hand, held, wanted)
+    left, arrived, beside, onto, anchor_touched = int(let_go), 0, False, False, False
+    for row in range(len(edits)):
+        old, new, around = edits[row, 0], edits[row, 1], edits[row, 2]
+        became |= _became(old, new, wanted)
+        anchor_touched |= old & ANCHOR != 0
+        if not alike(old, new) and old & CONTENT != UNSEEN and new & CONTENT != UNSEEN:
+            left += old & TARGET != 0 and old & CONTENT != EMPTY
+            if new & TARGET and new & CONTENT != EMPTY:
+                arrived += 1
+                beside |= around & ANCHOR != 0
+                onto |= old & ANCHOR != 0
+    gone, moved = left > arrived + taken, left > 0 and arrived > 0
+    into = gone and (anchor_touched or (front if let_go else beyond) & ANCHOR != 0)
     return (
-        (ahead & TARGET != 0) * 1
-        + (under & TARGET != 0) * 2
-        + holding * 4
-        + (holding & (hand & CONTENT == EMPTY)) * 8
-        + (door & (status(touched) == OPEN) & (status(front) != OPEN)) * 16
-        + dropped * 64
-        + (dropped & (around & ANCHOR != 0)) * 128
+        (ahead & TARGET != 0) * Event.FACING.value
+        + (under & TARGET != 0) * Event.STANDING_ON.value
+        + (held & TARGET != 0) * Event.HOLDING.value
+        + taken * Event.PICKED_UP.value
+        + became * Event.BECAME.value
+        + gone * Event.GONE.value
+        + (let_go and moved) * Event.DROPPED.value
+        + (moved and beside) * Event.MOVED_BESIDE.value
+        + ((moved and onto) or into) * Event.MOVED_ONTO.value
+        + (held & TARGET != 0 and under & ANCHOR != 0) * Event.CARRIED_ONTO.value
+        + (under & ROOM != 0) * Event.IN_ROOM_OF.value
     )
 
 
-def describe_step(before: State, after: State) -> Event:
-    """The facts of the step between two marked states."""
-    x, y = before.tile(1)
-    around = 0
-    for dx, dy in HEADINGS:
-        around |= after.at(x + dx, y + dy)
-    under = after.at(after.x, after.y)
-    return Event(describe(before.front, after.at(x, y), before.hand, after.hand, after.front, under, around))
+@inner
+def _became(old: int, new: int, wanted: np.ndarray) -> bool:
+    return old & TARGET != 0 and alike(old, new) and (old ^ new) & CONTENT != 0 and wanted[new & CONTENT]
+
+
+def describe_step(before: State, after: State, wanted: np.ndarray) -> int:
+    """The events of the step between two marked states."""
+    rows = []
+    for at in np.flatnonzero((before.grid ^ after.grid) & CONTENT).tolist():
+        x, y = divmod(at, after.grid.shape[1])
+        around = 0
+        for dx, dy in HEADINGS:
+            around |= after.at(x + dx, y + dy)
+        rows.append((before.at(x, y), after.at(x, y), around))
+    near = before.front, before.at(*before.tile(2)), after.front, after.at(after.x, after.y)
+    return describe(np.array(rows, np.int64).reshape(-1, 3), before.hand, after.hand, *near, wanted)

@@ -1,21 +1,22 @@
-"""Rooms and doorways, found from the grid alone: no size or shape is assumed."""
+"""Rooms as goals mean them: what MiniGrid's walls, lava and doors enclose, whatever its size and shape."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from teduo_gym.core import cells
 from teduo_gym.core.state import HEADINGS, State
 
 Tile = tuple[int, int]
 NO_ROOM = -1
-_FLOOR, _BARRIER, _DOOR = range(3)
+_FLOOR, _BARRIER, _DOOR, _UNSEEN = range(4)
 _ROLE = np.zeros(cells.LARGEST[0] + 1, np.uint8)
-_ROLE[[cells.WALL, cells.LAVA, cells.DOOR]] = _BARRIER, _BARRIER, _DOOR
+_ROLE[[cells.WALL, cells.LAVA, cells.DOOR, cells.kind(cells.UNSEEN)]] = _BARRIER, _BARRIER, _DOOR, _UNSEEN
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +25,6 @@ class Rooms:
     doorways: NDArray[np.bool_]  # doors, and gaps in a line of wall or lava
     exits: dict[int, dict[Tile, int]]  # room -> doorway -> the room on its other side
     sides: dict[Tile, list[int]]  # doorway -> the rooms that it joins
-
-    @cached_property
-    def beside_doorways(self) -> NDArray[np.bool_]:
-        return np.any([np.roll(self.doorways, step, (0, 1)) for step in HEADINGS], axis=0)
 
     def at(self, tile: Tile) -> list[int]:
         """The rooms that a tile belongs to: one, or both sides of a doorway."""
@@ -41,6 +38,11 @@ class Rooms:
             if 0 <= x < width and 0 <= y < height and (room := self.index.item(x, y)) != NO_ROOM:
                 return room
         return NO_ROOM
+
+    def holding(self, things: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The floor of every room that one of these tiles belongs to."""
+        rooms = {room for x, y in np.argwhere(things).tolist() for room in self.at((x, y))}
+        return np.isin(self.index, list(rooms - {NO_ROOM}))
 
     def tiles_of(self, room: int) -> NDArray[np.bool_]:
         """A room's floor and doorways."""
@@ -57,9 +59,9 @@ def find_rooms(grid: cells.Cells) -> Rooms:
 @lru_cache(maxsize=4096)
 def _rooms(plan: bytes, shape: tuple[int, int]) -> Rooms:
     roles = np.frombuffer(plan, np.uint8).reshape(shape)
-    solid = roles != _FLOOR
-    doorways = (roles == _DOOR) | _gaps(solid) | _gaps(solid.T).T
-    index = _flood(~solid & ~doorways)
+    floor, solid = roles == _FLOOR, (roles == _BARRIER) | (roles == _DOOR)
+    doorways = (roles == _DOOR) | floor & (_gaps(solid) | _gaps(solid.T).T)
+    index = ndimage.label(floor & ~doorways)[0] + NO_ROOM
     exits: dict[int, dict[Tile, int]] = {room: {} for room in range(NO_ROOM, index.max() + 1)}
     sides = {}
     padded = np.pad(index, 1, constant_values=NO_ROOM)
@@ -81,17 +83,3 @@ def _gaps(solid: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
     in_line = shifted(-1, 0) & shifted(1, 0) & (shifted(-2, 0) | shifted(2, 0))
     return in_line & ~(solid | shifted(0, -1) | shifted(0, 1))
-
-
-def _flood(floor: NDArray[np.bool_]) -> NDArray[np.int32]:
-    index = np.full(floor.shape, NO_ROOM, np.int32)
-    unseen = dict.fromkeys(map(tuple, np.argwhere(floor).tolist()), True)
-    room = 0
-    while unseen:
-        stack = [unseen.popitem()[0]]
-        while stack:
-            x, y = stack.pop()
-            index[x, y] = room
-            stack += [(x + dx, y + dy) for dx, dy in HEADINGS if unseen.pop((x + dx, y + dy), False)]
-        room += 1
-    return index

@@ -10,6 +10,7 @@ from teduo_gym.abstraction.levelling import abstract
 from teduo_gym.core import cells
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.world.events import Event
+from teduo_gym.world.rules import Rules
 from teduo_gym.wrappers.goal_aware import GoalAware
 
 
@@ -18,12 +19,12 @@ class AbstractObservation(GoalAware, gym.utils.RecordConstructorArgs):
 
     In `grid` and `carrying`, other objects become grey balls and unlocked doors turn grey. Three keys are
     added: `roles` and `carrying_role` (1 for a target, 2 for what it goes beside), and `fact`, the position
-    in `core.facts.Event` of the fact that fulfils the clause.
+    in `world.events.Event` of the event that fulfils the clause.
     """
 
-    def __init__(self, env: gym.Env, reader: GoalReader | None = None) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, reader=reader, _disable_deepcopy=True)
-        GoalAware.__init__(self, env, reader)
+    def __init__(self, env: gym.Env, reader: GoalReader | None = None, rules: Rules | None = None) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, reader=reader, rules=rules, _disable_deepcopy=True)
+        GoalAware.__init__(self, env, reader, rules)
         inner: Any = env.observation_space
         self.observation_space = spaces.Dict(
             **inner.spaces,
@@ -37,8 +38,8 @@ class AbstractObservation(GoalAware, gym.utils.RecordConstructorArgs):
         marked = self.progress.marked(clause)
         return {
             **obs,
-            "grid": cells.unpack(abstract(marked.grid)),
-            "carrying": cells.unpack(abstract(np.array(marked.hand, np.uint16))),
+            "grid": cells.unpack(abstract(marked.grid, self.traits)),
+            "carrying": cells.unpack(abstract(np.array(marked.hand, np.uint16), self.traits)),
             "roles": (marked.grid // cells.TARGET).astype(np.uint8),
             "carrying_role": np.int64(marked.hand // cells.TARGET),
             "fact": np.int64(list(Event).index(clause.event)),

@@ -6,8 +6,12 @@ import gymnasium as gym
 
 from teduo_gym.core.errors import ObservationError
 from teduo_gym.core.state import State
+from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.rule_files import shipped_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.traits import traits_of
 
 
 def require_full_observation(env: gym.Env) -> None:
@@ -20,15 +24,20 @@ def require_full_observation(env: gym.Env) -> None:
 class GoalAware(gym.Wrapper):
     """Has a language model read the goal at each reset, and follows it from the observations alone.
 
-    The default reader is the shipped agents'. It downloads its model only for words that are new to it.
+    The default reader and rules are the shipped agents'. For an env with mechanics of its own, give a run's:
+    `teduo_gym.load(run).rules`.
     """
 
     progress: Progress
 
-    def __init__(self, env: gym.Env, reader: GoalReader | None) -> None:
+    def __init__(self, env: gym.Env, reader: GoalReader | None, rules: Rules | None) -> None:
         require_full_observation(env)
         super().__init__(env)
+        self.traits = traits_of(rules or shipped_rules())
+        self.vocabulary = self.traits.rules.vocabulary.joined(Vocabulary()).naming(Vocabulary.of(env).states)
         self._reader = reader or GoalReader.shipped()
+        if rules or not reader:  # otherwise it may already have a world
+            self._reader = self._reader.for_world(self.vocabulary, self.traits.abilities)
         self._completed = False
 
     def observation(self, obs: Any) -> Any:

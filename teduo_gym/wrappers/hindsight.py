@@ -5,6 +5,7 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.rules import Rules
 from teduo_gym.wrappers.goal_aware import GoalAware
 
 
@@ -14,9 +15,9 @@ class HindsightReward(GoalAware, gym.utils.RecordConstructorArgs):
     The env's own reward moves to `info["env_reward"]`.
     """
 
-    def __init__(self, env: gym.Env, reader: GoalReader | None = None) -> None:
-        gym.utils.RecordConstructorArgs.__init__(self, reader=reader, _disable_deepcopy=True)
-        GoalAware.__init__(self, env, reader)
+    def __init__(self, env: gym.Env, reader: GoalReader | None = None, rules: Rules | None = None) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, reader=reader, rules=rules, _disable_deepcopy=True)
+        GoalAware.__init__(self, env, reader, rules)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict]:
         obs, reward, terminated, truncated, info = super().step(action)

@@ -6,10 +6,11 @@ from typing import Any, Literal
 import gymnasium as gym
 
 from teduo_gym.abstraction.listing import list_state
-from teduo_gym.abstraction.scene import Visits, describe_scene
+from teduo_gym.abstraction.scene import Compact
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.state import State
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.rules import Rules
 from teduo_gym.wrappers.goal_aware import GoalAware
 
 
@@ -21,26 +22,32 @@ class TextObservation(GoalAware, gym.utils.RecordConstructorArgs):
     """
 
     def __init__(
-        self, env: gym.Env, style: Literal["listing", "compact"] = "listing", reader: GoalReader | None = None
+        self,
+        env: gym.Env,
+        style: Literal["listing", "compact"] = "listing",
+        reader: GoalReader | None = None,
+        rules: Rules | None = None,
     ) -> None:
         if style not in ("listing", "compact"):
             raise ConfigError(f"Unknown style {style!r}. Use 'listing' or 'compact'.")
-        gym.utils.RecordConstructorArgs.__init__(self, style=style, reader=reader, _disable_deepcopy=True)
-        GoalAware.__init__(self, env, reader)
+        gym.utils.RecordConstructorArgs.__init__(
+            self, style=style, reader=reader, rules=rules, _disable_deepcopy=True
+        )
+        GoalAware.__init__(self, env, reader, rules)
         self._compact = style == "compact"
         tiles = env.get_wrapper_attr("width") * env.get_wrapper_attr("height")
         self.observation_space = gym.spaces.Text(2000 + 10 * tiles, charset=string.printable)
 
     def observation(self, obs: Any) -> str:
         if not self._compact:
-            return list_state(State.from_observation(obs))
+            return list_state(State.from_observation(obs), self.vocabulary)
         clause = self.progress.clause
-        self._visits.note(self.progress.marked(clause), clause)
-        return describe_scene(self.progress.marked(clause), clause.event, self._visits)
+        self._describer.note(self.progress.marked(clause), clause)
+        return self._describer.describe()
 
     def _begin(self, state: State, goal: str) -> None:
         if self._compact:
-            self._visits = Visits()
+            self._describer = Compact(self.traits)
             super()._begin(state, goal)
 
     def _advance(self, state: State) -> None:

@@ -7,26 +7,25 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from teduo_gym.agents.teduo.steps import Steps, tile_ahead
-from teduo_gym.core import cells, files
-from teduo_gym.core.state import MAX_GRID_SIDE
+from teduo_gym.agents.teduo.descriptions import describe_steps
+from teduo_gym.core import files
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language.goals import Clause, Goal
-from teduo_gym.language.marks import marks_by_content
-from teduo_gym.world.events import DESCRIPTIONS, Event, describe
+from teduo_gym.world.events import DESCRIPTIONS, Event, stating
+from teduo_gym.world.steps import Steps
 
 BUDGET = 5000  # descriptions judged for each goal, as in appendix B.3
 Judge = Callable[[Clause, Sequence[Event]], Sequence[bool]]
 
 
 def judge_by_meaning(clause: Clause, descriptions: Sequence[Event]) -> list[bool]:
-    """A description is a success if it states the fact that the language model found the goal to mean.
+    """A description is a success if it states the event that the language model found the goal to mean.
 
     The paper asks yes or no about each description, which small models answer too poorly.
     """
@@ -38,11 +37,17 @@ class Labels:
     clauses: list[Clause]
     goals: dict[str, list[int]]  # each goal's text -> its clauses
     simple: dict[str, int]  # the goals that are exactly one of these clauses
-    verdicts: NDArray[np.bool_]  # (clauses, DESCRIPTIONS)
+    verdicts: NDArray[
+        np.bool_
+    ]  # (clauses, DESCRIPTIONS); one that the data lack is judged by the clause's meaning
     successes: NDArray[np.int64]  # (clauses,) how many transitions fulfil each
 
     def rewards(self, steps: Steps, clause: int) -> NDArray[np.bool_]:
         return self.verdicts[clause][describe_steps(steps, self.clauses[clause])]
+
+    @cached_property
+    def by_clause(self) -> dict[Clause, NDArray[np.bool_]]:
+        return dict(zip(self.clauses, self.verdicts, strict=True))
 
     @property
     def unreached(self) -> list[str]:
@@ -54,14 +59,27 @@ class Labels:
             "clauses": [clause.to_json() for clause in self.clauses],
             "goals": self.goals,
             "simple": self.simple,
+            "names": self.clauses[0].vocabulary.to_json(),
         }
-        files.write_arrays(path, "labels", {"verdicts": self.verdicts, "successes": self.successes}, notes)
+        files.write_arrays(
+            path,
+            "labels",
+            {"verdicts": np.packbits(self.verdicts, axis=1), "successes": self.successes},
+            notes,
+        )
 
     @classmethod
     def load(cls, path: Path) -> Labels:
         arrays, notes = files.read_arrays(path, "labels")
-        clauses = [Clause.from_json(clause, Vocabulary()) for clause in notes["clauses"]]
-        return cls(clauses, notes["goals"], notes["simple"], **arrays)
+        names = Vocabulary.from_json(notes["names"]) if "names" in notes else Vocabulary()
+        clauses = [Clause.from_json(clause, names) for clause in notes["clauses"]]
+        if (
+            arrays["verdicts"].dtype == bool
+        ):  # format 1 had the first eight events, with a door's closing for GONE
+            verdicts = arrays["verdicts"][:, np.arange(DESCRIPTIONS) & 255 & ~Event.GONE]
+        else:
+            verdicts = np.unpackbits(arrays["verdicts"], axis=1).astype(bool)
+        return cls(clauses, notes["goals"], notes["simple"], verdicts, arrays["successes"])
 
 
 def label(
@@ -77,8 +95,10 @@ def label(
         for clause in clauses:
             if clause not in numbers:
                 numbers[clause] = len(numbers)
-                counts = np.bincount(describe_steps(distinct, clause), repeats, DESCRIPTIONS)
-                seen, verdict = np.flatnonzero(counts), np.zeros(DESCRIPTIONS, bool)
+                # Steps that are alike near the agent may lie in different rooms.
+                rows, weights = (steps, None) if clause.event == Event.IN_ROOM_OF else (distinct, repeats)
+                counts = np.bincount(describe_steps(rows, clause), weights, DESCRIPTIONS)
+                seen, verdict = np.flatnonzero(counts), stating(clause.event).copy()
                 verdict[seen] = _verdicts(clause, seen.tolist(), judge, budget)
                 verdicts.append(verdict)
                 successes.append(counts @ verdict)
@@ -86,16 +106,6 @@ def label(
         if goal.clauses == clauses[:1]:
             simple[text] = parts[text][0]
     return Labels(list(numbers), parts, simple, np.array(verdicts), np.array(successes, np.int64))
-
-
-def describe_steps(steps: Steps, clause: Clause) -> NDArray[np.uint16]:
-    """Each transition's description for a clause: a union of `Event`s."""
-    side = MAX_GRID_SIDE + 4  # spare rows take offsets past the edge
-    tiles = np.zeros((side, side), np.uint16)
-    for thing, mark in zip(clause.things, (cells.TARGET, cells.ANCHOR), strict=False):
-        if thing.tile and max(thing.tile) < MAX_GRID_SIDE:
-            tiles[thing.tile] |= mark
-    return _describe(steps, cells.ALL | marks_by_content(clause), tiles)
 
 
 def _verdicts(clause: Clause, seen: list[int], judge: Judge, budget: int) -> Sequence[bool]:
@@ -112,25 +122,3 @@ def _verdicts(clause: Clause, seen: list[int], judge: Judge, budget: int) -> Seq
 def _without_places(clause: Clause) -> Clause:
     """ "On your left" only narrows down which thing is meant, so nothing is learned from it."""
     return replace(clause, target=clause.target.anywhere(), anchor=clause.anchor and clause.anchor.anywhere())
-
-
-@njit(cache=True)
-def _describe(steps: Steps, marked: cells.Cells, tiles: cells.Cells) -> NDArray[np.uint16]:
-    front, touched, hand, held, ahead, under, beside, pose, next_pose = steps[:9]
-    descriptions = np.empty(len(front), np.uint16)
-    for row in range(len(descriptions)):
-        x, y, around = next_pose[row, 0], next_pose[row, 1], 0
-        if hand[row] != held[row]:
-            fx, fy = tile_ahead(pose[row, 0], pose[row, 1], pose[row, 2])
-            for side in range(4):
-                around |= marked[beside[row, side]] | tiles[tile_ahead(fx, fy, side)]
-        descriptions[row] = describe(
-            front[row],
-            marked[touched[row]],
-            marked[hand[row]],
-            marked[held[row]],
-            marked[ahead[row]] | tiles[tile_ahead(x, y, next_pose[row, 2])],
-            marked[under[row]] | tiles[x, y],
-            around,
-        )
-    return descriptions

@@ -1,4 +1,4 @@
-"""The planner: goal reading plus search in the learned dynamics, with no fine-tuned model."""
+"""The planner: goal reading plus search in the learned rules, with no fine-tuned model."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from teduo_gym.agents.teduo.dynamics import Dynamics
-from teduo_gym.agents.teduo.search import Search
-from teduo_gym.core import files
-from teduo_gym.core.cells import DONE
-from teduo_gym.core.policy import Episode, Policy
+import numpy as np
+
+from teduo_gym.agents.teduo.grounded import GroundedPolicy
+from teduo_gym.core.cells import DONE, UNSEEN
+from teduo_gym.core.policy import Episode
 from teduo_gym.core.state import State
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.rule_files import load_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.search import Search
+
+EFFORT_PER_STEP = 10_000  # after a search in vain, the planner rests one step for each so many states
 
 
 @dataclass
@@ -21,47 +26,53 @@ class _Memory:
     progress: Progress
     plan: list[int] = field(default_factory=list)
     expected: State | None = None  # where the last action should have led
+    seen: int = 0  # how many tiles, when the plan was made
+    rest: int = 0
 
 
-class Planner(Policy):
-    """Plays `done` while it finds no plan, and searches again when anything changes."""
+class Planner(GroundedPolicy):
+    """Plays `done` when the goal is met and while it finds no plan. It searches again when anything changes."""
 
-    def __init__(self, reader: GoalReader, dynamics: Dynamics) -> None:
-        super().__init__()
-        self.reader, self.dynamics = reader, dynamics
-        self._search = Search(dynamics)
+    name = "planner"
+
+    def __init__(self, reader: GoalReader, rules: Rules) -> None:
+        super().__init__(reader, rules)
+        self._search = Search(rules)
 
     def begin(self, goal: str, state: State) -> _Memory:
-        return _Memory(Progress(self.reader.read(goal, state), state))
+        return _Memory(Progress(self.read(goal, state), state))
 
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         return [self._act(episode.memory, episode) for episode in episodes]
 
-    def explain(self, goal: str) -> str:
-        return self.reader.explain(goal)
-
-    def save(self, folder: str | Path) -> None:
-        folder = Path(folder)
-        self.reader.save(folder / "reader.json")
-        self.dynamics.save(folder / "dynamics.safetensors")
-        files.write_json(folder / "agent.json", "agent", {"policy": "planner"})
-
     @classmethod
     def load(cls, folder: str | Path) -> Planner:
         folder = Path(folder)
-        return cls(GoalReader.load(folder / "reader.json"), Dynamics.load(folder / "dynamics.safetensors"))
+        return cls(GoalReader.load(folder / "reader.json"), load_rules(folder))
 
     def _act(self, memory: _Memory, episode: Episode) -> int:
         state, progress = episode.state, memory.progress
         pending = list(progress.pending)
-        if episode.previous:
-            progress.advance(state)
-        if not (memory.plan and progress.pending == pending and state.same_as(memory.expected)):
-            plans = (self._search.plan(progress.marked(clause), clause.event) for clause in progress.pending)
-            memory.plan = min(filter(None, plans), key=len, default=[DONE])
+        if episode.previous and progress.advance(state):
+            memory.plan, memory.expected = [], state
+            return DONE  # some envs wait for it
+        seen = int(np.count_nonzero(state.grid != UNSEEN)) if state.frame else 0
+        is_known = progress.pending == pending and seen == memory.seen and state.bears_out(memory.expected)
+        is_stuck = memory.plan == [DONE]
+        memory.rest -= 1
+        if not (is_known and memory.plan) and not (is_stuck and memory.rest >= 0):
+            effort = self._search.effort
+            memory.plan, memory.seen = self._plan(progress), seen
+            memory.rest = (self._search.effort - effort) // EFFORT_PER_STEP
         if memory.plan == [DONE]:
             memory.expected = state
             return DONE
         action = memory.plan.pop(0)
-        memory.expected, _ = self.dynamics.step(state, action)
+        memory.expected = self.foresee(episode, action, progress)
         return action
+
+    def _plan(self, progress: Progress) -> list[int]:
+        tasks = [(progress.marked(clause), progress.aims[clause]) for clause in progress.pending]
+        if len(tasks) > 1 and (plans := [plan for task in tasks if (plan := self._search.plan(*task))]):
+            return min(plans, key=len)
+        return next(filter(None, (self._search.pursue(*task) for task in tasks)), [DONE])

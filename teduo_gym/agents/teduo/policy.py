@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from teduo_gym.agents.teduo.dynamics import Dynamics
+from teduo_gym.agents.teduo.grounded import GroundedPolicy
 from teduo_gym.agents.teduo.prompting import Prompter, read_plan
 from teduo_gym.agents.teduo.student.served import ServedStudent
-from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
-from teduo_gym.core.policy import Episode, Policy
+from teduo_gym.core.errors import ObservationError
+from teduo_gym.core.policy import Episode
 from teduo_gym.core.state import State
+from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.rule_files import load_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.traits import traits_of
 
 if TYPE_CHECKING:
     from teduo_gym.agents.teduo.student.model import Student
@@ -26,49 +30,53 @@ class _Memory:
     expected: State | None = None  # where the last action should have led
 
 
-class TeduoPolicy(Policy):
-    """Every action comes from the model, but for `done`, played when the goal names something absent.
+class TeduoPolicy(GroundedPolicy):
+    """Every action comes from the model, but for `done`, played when the goal is met or names something absent.
 
-    The learned dynamics serve one purpose here: to notice that the last step did not go as planned,
-    as when the caller played another action, so that the model is asked again.
+    The learned rules say what is worth describing, and show when a step did not go as planned, as when the
+    caller played another action, so that the model is asked again.
     """
 
-    def __init__(self, reader: GoalReader, student: Student | ServedStudent, dynamics: Dynamics) -> None:
-        super().__init__()
-        self.reader, self.student, self.dynamics = reader, student, dynamics
+    name = "teduo"
+
+    def __init__(self, reader: GoalReader, student: Student | ServedStudent, rules: Rules) -> None:
+        super().__init__(reader, rules)
+        self.student = student
         self._answer = student.answer if isinstance(student, ServedStudent) else student.merged().answer
 
     def begin(self, goal: str, state: State) -> _Memory:
-        return _Memory(Prompter(self.reader.read(goal, state), state, self.student.settings.prompt))
+        settings = self.student.settings
+        if state.frame and not settings.partial_share:
+            raise ObservationError(
+                "This agent was trained on the whole grid, and got a partial view. Wrap the env with "
+                "teduo_gym.wrappers.FullObservation(env), or train with --view partial."
+            )
+        return _Memory(
+            Prompter(Progress(self.read(goal, state), state), settings.prompt, traits_of(self.rules))
+        )
 
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         asking = []
         for episode in episodes:
-            prompter = episode.memory.prompter
-            if episode.previous:
-                prompter.advance(episode.state, as_planned=episode.state.same_as(episode.memory.expected))
-            if not prompter.queue and prompter.sees_its_things():
+            prompter, state = episode.memory.prompter, episode.state
+            is_met = episode.previous and prompter.advance(state, state.bears_out(episode.memory.expected))
+            if not (is_met or prompter.queue) and prompter.describer.has_prospects():
                 asking.append((prompter, prompter.prompt(), prompter.temperature(), episode.rng))
         if asking:
             prompters, *questions = zip(*asking, strict=True)
             for prompter, plan in zip(prompters, self._answer(*questions), strict=True):
                 prompter.queue = read_plan(plan)
-        return [self._next_action(episode.memory, episode.state) for episode in episodes]
+        return [self._next_action(episode.memory, episode) for episode in episodes]
 
-    def _next_action(self, memory: _Memory, state: State) -> int:
-        action = memory.prompter.queue.pop(0) if memory.prompter.queue else DONE
-        memory.expected, _ = self.dynamics.step(state, action)
+    def _next_action(self, memory: _Memory, episode: Episode) -> int:
+        prompter = memory.prompter
+        action = prompter.queue.pop(0) if prompter.queue else DONE
+        memory.expected = self.foresee(episode, action, prompter.progress)
         return action
 
-    def explain(self, goal: str) -> str:
-        return self.reader.explain(goal)
-
     def save(self, folder: str | Path) -> None:
-        folder = Path(folder)
-        self.reader.save(folder / "reader.json")
-        self.student.save(folder / "student.safetensors")
-        self.dynamics.save(folder / "dynamics.safetensors")
-        files.write_json(folder / "agent.json", "agent", {"policy": "teduo"})
+        self.student.save(Path(folder) / "student.safetensors")
+        super().save(folder)
 
     @classmethod
     def load(cls, folder: str | Path, served_by: str | None = None) -> TeduoPolicy:
@@ -76,7 +84,7 @@ class TeduoPolicy(Policy):
         return cls(
             GoalReader.load(folder / "reader.json"),
             _load_student(folder / "student.safetensors", served_by),
-            Dynamics.load(folder / "dynamics.safetensors"),
+            load_rules(folder),
         )
 
 

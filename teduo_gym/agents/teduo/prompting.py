@@ -6,19 +6,18 @@ The policy and both teachers go through this, so training and acting cannot drif
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from teduo_gym.abstraction.listing import list_state
-from teduo_gym.abstraction.scene import NUMBERS, Visits, describe_scene
-from teduo_gym.core.cells import ACTIONS, ANCHOR, DONE, DOOR, EMPTY, OPEN, TARGET, kind, status
+from teduo_gym.abstraction.describers import DESCRIBERS, Style
+from teduo_gym.abstraction.words import NUMBERS
+from teduo_gym.core.cells import ACTIONS, CONTENT, DONE
 from teduo_gym.core.state import State
-from teduo_gym.language.goals import Goal
 from teduo_gym.language.progress import Progress
-from teduo_gym.world.rooms import find_rooms
+from teduo_gym.world.areas import find_areas
+from teduo_gym.world.traits import Role, Traits
 
-PromptStyle = Literal["compact", "listing"]
 Answer = Callable[[Sequence[str], Sequence[float], Sequence[np.random.Generator]], list[str]]
 """The student: plans for prompts, at the given temperatures."""
 
@@ -26,10 +25,6 @@ END = "."
 PLAN_WORDS = (*ACTIONS[:DONE], *list(NUMBERS.values())[1:], END)
 MAX_RUNS = 7
 _COUNTS = {word: count for count, word in NUMBERS.items()}
-_LISTING = (
-    "You control an agent in a grid world. Give the actions that lead to the goal, "
-    f"from: {', '.join(ACTIONS[:DONE])}.\nSTATE: {{state}}\nGOAL: {{goal}}\nACTIONS"
-)
 
 
 class Example(NamedTuple):
@@ -38,10 +33,9 @@ class Example(NamedTuple):
 
 
 class Prompter:
-    def __init__(self, goal: Goal, start: State, style: PromptStyle) -> None:
-        self.progress, self.style = Progress(goal, start), style
+    def __init__(self, progress: Progress, style: Style, traits: Traits) -> None:
+        self.progress, self.describer, self._traits = progress, DESCRIBERS[style](traits), traits
         self.queue: list[int] = []  # what is left of the last plan; empty when the model must be asked
-        self._visits = Visits()
         self._asked: Counter[tuple] = Counter()
         self._context = self._look()
 
@@ -52,47 +46,47 @@ class Prompter:
     def advance(self, state: State, as_planned: bool = True) -> bool:
         """Take in the next state, and say whether it completed the goal.
 
-        The plan is dropped when the room, the hand or the clause changes, or something is in the way.
+        The plan is dropped when the area, the hand or the clause changes, or something is in the way.
         """
         completed = self.progress.advance(state)
         context, self._context = self._context, self._look()
-        front = state.front
-        clear = front == EMPTY or (kind(front) == DOOR and status(front) == OPEN)
-        if context != self._context or not (clear and as_planned):
+        is_clear = self._traits.roles(state.hand).item(state.front) == Role.FLOOR
+        if completed or context != self._context or not (is_clear and as_planned):
             self.queue = []
         return completed
 
     def prompt(self) -> str:
-        if self.style == "listing":
-            return (
-                _LISTING.format(state=list_state(self.marked, abstracted=True), goal=self.progress.clause)
-                + ":"
-            )
-        return describe_scene(self.marked, self.progress.clause.event, self._visits) + ":"
-
-    def sees_its_things(self) -> bool:
-        present = np.bitwise_or.reduce(self.marked.grid, axis=None) | self.marked.hand
-        return bool(present & TARGET and (present & ANCHOR or not self.progress.clause.anchor))
+        return self.describer.describe() + ":"
 
     def temperature(self) -> float:
         """Count a question. The first in each situation is answered greedily; repeats are sampled, to break loops."""
         state = self.progress.state
-        situation = self._context, state.x, state.y, state.heading, state.front
+        left, top = state.frame.origin if state.frame else (0, 0)
+        situation = (
+            self.progress.clause,
+            state.hand,
+            state.x - left,
+            state.y - top,
+            state.heading,
+            state.front,
+            self._context,
+        )
         self._asked[situation] += 1
         return min(0.4 * (self._asked[situation] - 1), 1.5)
 
     def _look(self) -> tuple:
         clause, marked = self.progress.clause, self.marked
-        return clause, self._visits.note(marked, clause), marked.hand
+        return clause, self.describer.note(marked, clause), marked.hand
 
 
-def first_leg(start: State, path: Iterable[tuple[int, State]]) -> list[int]:
-    """The actions of a path up to the next room or change of hand: as far as the model plans at once."""
-    rooms, actions = find_rooms(start.grid), []
-    room = rooms.room_of(start)
+def first_leg(start: State, path: Iterable[tuple[int, State]], traits: Traits) -> list[int]:
+    """The actions of a path up to the next area, change of hand or obstacle: as far as the model plans at once."""
+    areas, actions = find_areas(start.grid, traits), []
+    area = areas.area_of(start)
     for action, state in path:
         actions.append(action)
-        if state.hand != start.hand or rooms.room_of(state) != room:
+        is_clear = traits.roles(state.hand & CONTENT).item(state.front & CONTENT) == Role.FLOOR
+        if state.hand != start.hand or areas.area_of(state) != area or not is_clear:
             break
     return actions
 

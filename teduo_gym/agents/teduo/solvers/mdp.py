@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.solvers.qlearning import DISCOUNT, Graph, graph_of, number_states, q_values
 from teduo_gym.agents.teduo.solvers.state_hashes import Keys, StateKeys
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.marks import marks_by_content
+from teduo_gym.world.steps import Steps
 
 NEARNESS = 0.92  # paths start near the goal more often: far ones are mostly the collector's detours
 MAX_PATH = 200
@@ -27,7 +27,7 @@ class MDPs:
         self._labels, self._abstract = labels, abstract
         steps = Steps.of(data)
         keys = StateKeys.of(data, steps)
-        whole = keys(None)
+        whole, self.rules = keys(None), keys.rules
         states, firsts = number_states(whole)
         moves, self._rows = number_states(whole[steps.rows] * 3 + whole[steps.rows + 1] + steps.action)
         self._keys, self._steps, self._repeats = keys.only(firsts), steps.only(self._rows), np.bincount(moves)

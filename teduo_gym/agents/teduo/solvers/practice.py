@@ -1,31 +1,31 @@
-"""The teacher for `--solver model`: episodes imagined in the learned dynamics, corrected by search."""
+"""The teacher for `--solver model`: episodes imagined in the learned rules, corrected by search.
+
+In an episode with the partial view, the teacher plans on what has been seen, as the student must.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 import numpy as np
 
-from teduo_gym.abstraction.scene import narrow_marks
-from teduo_gym.agents.teduo.dynamics import Dynamics
-from teduo_gym.agents.teduo.prompting import (
-    Answer,
-    Example,
-    Prompter,
-    PromptStyle,
-    first_leg,
-    read_plan,
-    write_plan,
-)
-from teduo_gym.agents.teduo.search import Search
+from teduo_gym.abstraction.relevance import relevance_of
+from teduo_gym.agents.teduo.labels import Labels
+from teduo_gym.agents.teduo.prompting import Answer, Example, Prompter, first_leg, read_plan, write_plan
 from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts
-from teduo_gym.core.cells import MARKS
+from teduo_gym.agents.teduo.student.settings import Finetuning
+from teduo_gym.core import belief
+from teduo_gym.core.cells import MARKS, UNSEEN
+from teduo_gym.core.sight import View
 from teduo_gym.core.state import State
+from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.goals import Goal
-from teduo_gym.world.events import Event
+from teduo_gym.language.progress import Progress
+from teduo_gym.world.abilities import CARRIED, PUSHED
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.search import Search
 
 SEARCH_STATES = 30_000
 MAX_QUESTIONS = 40  # in one imagined episode
@@ -37,16 +37,19 @@ SHORT_PLAN_SHARE = 0.015
 @dataclass
 class _Rollout:
     prompter: Prompter
+    world: State  # whole, whatever the agent sees
     best: list[int] | None = None  # the teacher's plan from here, while the agent keeps to it
-    aim: list[int] = field(default_factory=list)  # the marked tiles that it was made for
+    grounds: tuple = ()  # what it was made for: the marked tiles, and how much had been seen
     prompts: set[str] = field(default_factory=set)
     questions: int = 0
 
 
 class ModelTeacher:
-    def __init__(self, dynamics: Dynamics, starts: Starts, style: PromptStyle) -> None:
-        self._dynamics, self._starts, self._style = dynamics, starts, style
-        self._search = Search(dynamics, SEARCH_STATES)
+    def __init__(self, rules: Rules, data: Transitions, labels: Labels, settings: Finetuning) -> None:
+        self._rules, self._labels, self._settings = rules, labels, settings
+        self._search = Search(rules, SEARCH_STATES)
+        self._traits = self._search.traits
+        self._starts = Starts(data, labels.clauses, self._traits)
 
     def examples(self, count: int, rng: np.random.Generator, student: Answer | None = None) -> list[Example]:
         """Examples along the teacher's own paths or, given a student, wherever that one goes (DAgger)."""
@@ -68,53 +71,68 @@ class ModelTeacher:
                     rollout.prompts.add(lesson.prompt)
                     kept[lesson.plan] += 1
                     examples.append(lesson)
-            rollouts = [r for r, plan in zip(rollouts, plans, strict=True) if self._play(r, read_plan(plan))]
+            rollouts = [
+                r for r, plan in zip(rollouts, plans, strict=True) if self._play(r, read_plan(plan), rng)
+            ]
         return examples[:count]
 
     def _begin(self, rng: np.random.Generator) -> _Rollout:
-        for clause, state in self._starts.draw(rng):
-            rollout = _Rollout(Prompter(Goal(((clause,),)), state, self._style))
+        is_partial = rng.random() < self._settings.partial_share
+        for clause, world in self._starts.draw(rng, tiles=not is_partial):
+            seen = belief.begin(View.of(world, self._settings.view_size)) if is_partial else world
+            progress = Progress(Goal(((clause,),)), seen, self._labels.by_clause)
+            rollout = _Rollout(Prompter(progress, self._settings.prompt, self._traits), world)
             if self._can_solve(rollout) and (self._is_hard(rollout) or rng.random() < EASY_ONES_KEPT):
                 return rollout
         raise NothingToLearn
 
     def _can_solve(self, rollout: _Rollout) -> bool:
         """Plan for the things that the prompt describes, so that the student can see why."""
-        marked = narrow_marks(rollout.prompter.marked)
-        aim = np.flatnonzero(marked.grid & MARKS).tolist()
-        if not rollout.best or aim != rollout.aim:
-            rollout.best, rollout.aim = self._search.plan(marked, rollout.prompter.progress.clause.event), aim
+        progress = rollout.prompter.progress
+        aim = progress.aims[progress.clause]
+        relevance = relevance_of(rollout.prompter.marked, progress.clause, self._traits)
+        marked = relevance.narrowed()
+        grounds = (
+            np.flatnonzero(marked.grid & MARKS).tolist(),
+            marked.frame and np.count_nonzero(marked.grid != UNSEEN),
+        )
+        if not rollout.best or grounds != rollout.grounds:
+            rollout.best, rollout.grounds = (
+                self._search.pursue(marked, aim, relevance.unseen_nearby()),
+                grounds,
+            )
         return rollout.best is not None
 
     def _is_hard(self, rollout: _Rollout) -> bool:
         """Whether the best plan has to take up something that the goal does not name, or to free the hands."""
-        start, fact = rollout.prompter.progress.state, rollout.prompter.progress.clause.event
-        hands = [start.hand, *(state.hand for _, state in self._imagine(start, rollout.best or []))]
-        return len(list(groupby(hands))) - 1 > {Event.PICKED_UP: 1, Event.MOVED_BESIDE: 2}.get(fact, 0)
+        start, event = rollout.prompter.progress.state, rollout.prompter.progress.clause.event
+        hands = [start.hand, *(state.hand for _, state in self._rules.course(start, rollout.best or []))]
+        return len(list(groupby(hands))) - 1 > bool(event & CARRIED) + bool(event & PUSHED)
 
     def _correct_plan(self, rollout: _Rollout) -> str:
-        state = rollout.prompter.progress.state
-        return write_plan(first_leg(state, self._imagine(state, rollout.best or [])))
+        state = rollout.prompter.marked
+        return write_plan(first_leg(state, self._rules.course(state, rollout.best or []), self._traits))
 
-    def _play(self, rollout: _Rollout, actions: list[int]) -> bool:
+    def _play(self, rollout: _Rollout, actions: list[int], rng: np.random.Generator) -> bool:
         """Follow a plan until the next question. False if the episode is over, or leaves what we know."""
         prompter = rollout.prompter
         prompter.queue = actions
         rollout.questions += 1
         while prompter.queue:
-            action = prompter.queue.pop(0)
-            state, ended = self._dynamics.step(prompter.progress.state, action)
-            if state is None or prompter.advance(state) or ended:
+            action, seen = prompter.queue.pop(0), prompter.progress.state
+            world, ended = self._rules.step(rollout.world, action, rng)
+            expected, _ = self._rules.step(seen, action)
+            if world is None or ended:
                 return False
-            rollout.best = rollout.best[1:] if rollout.best and rollout.best[0] == action else None
+            state: State | None = world
+            if seen.frame:
+                forecast = belief.Forecast([result.state for result in self._rules.results(seen, action)])
+                state = belief.advance(seen, seen, forecast, View.of(world, seen.frame.view_size))
+            if state is None or prompter.advance(state, as_planned := state.bears_out(expected)):
+                return False
+            is_on_course = as_planned and rollout.best and rollout.best[0] == action
+            rollout.world, rollout.best = world, rollout.best[1:] if rollout.best and is_on_course else None
         return rollout.questions < MAX_QUESTIONS and self._can_solve(rollout)
-
-    def _imagine(self, state: State, actions: list[int]) -> Iterator[tuple[int, State]]:
-        for action in actions:
-            following, _ = self._dynamics.step(state, action)
-            assert following, "the search uses known effects only"
-            state = following
-            yield action, state
 
 
 def _worth(lesson: Example, share: float, students_plan: str | None) -> float:
@@ -122,5 +140,5 @@ def _worth(lesson: Example, share: float, students_plan: str | None) -> float:
     if students_plan not in (None, lesson.plan):
         return 1.0
     if len(lesson.plan.split()) < 3 and share > SHORT_PLAN_SHARE:
-        return EASY_ONES_KEPT / 5  # "toggle forward" comes up at every door, and would crowd out the rest
+        return EASY_ONES_KEPT / 5  # "toggle" comes up at every door, and would crowd out the rest
     return EASY_ONES_KEPT if students_plan else 1.0

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from teduo_gym.core import cells
+from teduo_gym.core.cells import EMPTY
 from teduo_gym.core.errors import ConfigError
-from teduo_gym.core.state import State
+from teduo_gym.core.state import OUTSIDE, State
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.goals import Clause
+from teduo_gym.language.marks import ROLES, aim_of
+from teduo_gym.world.areas import find_areas
 from teduo_gym.world.events import Event
-from teduo_gym.world.rooms import find_rooms
+from teduo_gym.world.traits import Role, Traits
 
 ATTEMPTS = 2000
 MID_EPISODE = 0.3
@@ -27,7 +30,7 @@ class NothingToLearn(ConfigError):
 
 
 def by_kind(clauses: Sequence[Clause]) -> list[list[Clause]]:
-    """Put-next and tile goals far outnumber the rest, so examples are drawn evenly from these groups."""
+    """Put-next and tile goals far outnumber the rest, so examples are drawn by these groups."""
     groups: dict[tuple[Event, bool], list[Clause]] = {}
     for clause in clauses:
         groups.setdefault((clause.event, bool(clause.target.tile)), []).append(clause)
@@ -35,59 +38,77 @@ def by_kind(clauses: Sequence[Clause]) -> list[list[Clause]]:
 
 
 class Starts:
-    def __init__(self, data: Transitions, clauses: Sequence[Clause]) -> None:
-        self._data, self._groups = data, by_kind(clauses)
+    def __init__(self, data: Transitions, clauses: Sequence[Clause], traits: Traits) -> None:
+        self._data, self._groups, self._traits = data, by_kind(clauses), traits
+        self._weights = np.log([2 + len(group) for group in self._groups])
 
-    def draw(self, rng: np.random.Generator) -> Iterator[tuple[Clause, State]]:
+    def draw(self, rng: np.random.Generator, tiles: bool = True) -> Iterator[tuple[Clause, State]]:
         """Candidates, a bounded number of them. Their things are present, but may be out of reach."""
         for _ in range(ATTEMPTS):
             state = self._state(rng)
-            for group in rng.permutation(len(self._groups)):
+            present = np.append(np.unique(state.grid), state.hand)
+            for group in (rng.exponential(size=len(self._groups)) / self._weights).argsort():
                 clauses = self._groups[group]
-                drawn = (clauses[number] for number in rng.integers(len(clauses), size=12))
-                if clause := next((clause for clause in drawn if _fits(clause, state)), None):
-                    yield clause, _rearranged(state, clause, rng)
+                drawn = (
+                    clauses[number] for number in rng.integers(len(clauses), size=min(12, 2 * len(clauses)))
+                )
+                if clause := next(
+                    (c for c in drawn if (tiles or not c.target.tile) and fits(c, state, present)), None
+                ):
+                    yield clause, self._rearranged(state, clause, rng)
                     break
 
     def _state(self, rng: np.random.Generator) -> State:
         """The first state of an episode or, less often, a later one. Long episodes are drawn more."""
         episode, step = self._data.locate(int(rng.integers(len(self._data))))
-        return self._data.state(episode, step if rng.random() < MID_EPISODE else 0)
+        return starting_state(self._data, episode, step if rng.random() < MID_EPISODE else 0)
+
+    def _rearranged(self, state: State, clause: Clause, rng: np.random.Generator) -> State:
+        grid, hand, roles = state.grid.copy(), state.hand, self._traits.roles(EMPTY)
+        areas, marks = find_areas(grid, self._traits), aim_of(clause).marks
+
+        def pick(where: np.ndarray) -> tuple[int, int] | None:
+            tiles = np.flatnonzero(where)
+            return divmod(int(tiles[rng.integers(len(tiles))]), grid.shape[1]) if len(tiles) else None
+
+        def move(source: tuple[int, int] | None, destination: tuple[int, int] | None) -> None:
+            if source and destination and destination != (state.x, state.y):
+                grid[destination], grid[source] = grid[source], EMPTY
+
+        def portable() -> np.ndarray:
+            return roles.take(grid) == Role.PORTABLE
+
+        if rng.random() < BLOCKED_DOORS:
+            for _ in range(1 + areas.doorways.sum() // 4):
+                move(pick(portable()), pick(areas.beside_doorways & (grid == EMPTY)))
+        lock = pick(areas.doorways & (roles.take(grid) == Role.LOCK))
+        if lock and areas.at(lock) and rng.random() < LOCKED_AWAY:
+            vault = min(areas.at(lock), key=lambda area: len(areas.exits(area)))
+            for tile in np.argwhere(
+                (marks.take(grid) & ROLES[rng.integers(len(clause.things))] != 0) & portable()
+            ):
+                move(tuple(tile), pick((areas.index == vault) & (grid == EMPTY)))
+        if hand == EMPTY and rng.random() < FULL_HAND:
+            named = (marks.take(grid) != 0) | (rng.random() < 0.7)
+            if source := pick(portable() & named):
+                hand, grid[source] = grid.item(source), EMPTY
+        x, y = pick((areas.index == areas.area_of(state)) & (grid == EMPTY)) or (state.x, state.y)
+        return State(grid, x, y, int(rng.integers(4)), hand)
 
 
-def _fits(clause: Clause, state: State) -> bool:
-    if clause.target.tile:
-        return state.at(*clause.target.tile) == cells.EMPTY
-    return all(thing.is_in(state, clause.vocabulary) for thing in clause.things)
+def starting_state(data: Transitions, episode: int, step: int) -> State:
+    """Data from partial views have only some of a layout. The rest becomes wall."""
+    state = data.state(episode, step)
+    state.grid[state.grid == cells.UNSEEN] = OUTSIDE
+    return state
 
 
-def _rearranged(state: State, clause: Clause, rng: np.random.Generator) -> State:
-    grid, hand, rooms = state.grid.copy(), state.hand, find_rooms(state.grid)
-
-    def pick(where: np.ndarray) -> tuple[int, int] | None:
-        tiles = np.flatnonzero(where)
-        return divmod(int(tiles[rng.integers(len(tiles))]), grid.shape[1]) if len(tiles) else None
-
-    def move(source: tuple[int, int] | None, destination: tuple[int, int] | None) -> None:
-        if source and destination:
-            grid[destination], grid[source] = grid[source], cells.EMPTY
-
-    if rng.random() < BLOCKED_DOORS:
-        for _ in range(1 + rooms.doorways.sum() // 4):
-            move(pick(cells.is_object(grid)), pick(rooms.beside_doorways & (grid == cells.EMPTY)))
-    locks = [door for door in rooms.sides if cells.is_lock(grid.item(door))]
-    if locks and rng.random() < LOCKED_AWAY:
-        vault = min(rooms.sides[locks[0]], key=lambda room: len(rooms.exits[room]))
-        for tile in np.argwhere(
-            clause.things[rng.integers(len(clause.things))].matches(grid, clause.vocabulary)
-            & cells.is_object(grid)
-        ):
-            move(tuple(tile), pick((rooms.index == vault) & (grid == cells.EMPTY)))
-    if hand == cells.EMPTY and rng.random() < FULL_HAND:
-        named = np.any([thing.matches(grid, clause.vocabulary) for thing in clause.things], axis=0) | (
-            rng.random() < 0.7
-        )
-        if source := pick(cells.is_object(grid) & named):
-            hand, grid[source] = grid.item(source), cells.EMPTY
-    x, y = pick((rooms.index == rooms.room_of(state)) & (grid == cells.EMPTY)) or (state.x, state.y)
-    return State(grid, x, y, int(rng.integers(4)), hand)
+def fits(clause: Clause, state: State, present: np.ndarray) -> bool:
+    """Whether the state holds the clause's things. `present` has its distinct cells."""
+    found = np.bitwise_or.reduce(aim_of(clause).marks.take(present))
+    return all(
+        state.at(*thing.tile) == EMPTY
+        if thing.tile
+        else found & mark or (thing.is_placed and thing.is_in(state, clause.vocabulary))
+        for thing, mark in zip(clause.things, ROLES, strict=False)
+    )

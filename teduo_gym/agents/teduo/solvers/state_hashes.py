@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teduo_gym.abstraction.levelling import abstract
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
 from teduo_gym.core.state import MAX_GRID_SIDE
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.goals import Clause
 from teduo_gym.language.marks import marks_by_content
+from teduo_gym.world.learning.learner import learn_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.steps import Steps
+from teduo_gym.world.traits import Role, traits_of
 
 Keys = NDArray[np.uint64]
 
@@ -23,7 +26,6 @@ _OF_TILE, _OF_CELL, _OF_FRONT, _OF_HAND, _OF_POSE = (
     _RANDOM.integers(2**64, size=shape, dtype=np.uint64)
     for shape in ((MAX_GRID_SIDE,) * 2, 1 << 16, 1 << 16, 1 << 16, (MAX_GRID_SIDE, MAX_GRID_SIDE, 4))
 )
-_FLEETING = cells.is_object(cells.ALL) | ((cells.kind(cells.ALL) == cells.DOOR) & ~cells.is_lock(cells.ALL))
 
 
 class _States(NamedTuple):
@@ -45,10 +47,11 @@ class StateKeys:
     data: Transitions
     steps: Steps
     states: _States
+    rules: Rules
 
     @classmethod
-    def of(cls, data: Transitions, steps: Steps) -> StateKeys:
-        """For every row of `data.poses`."""
+    def of(cls, data: Transitions, steps: Steps, rules: Rules | None = None) -> StateKeys:
+        """For every row of `data.poses`. The rules, which say what matters, default to the data's own."""
         fronts = np.empty(len(data.poses), np.uint16)
         fronts[steps.rows + 1], fronts[steps.rows[data.starts[:-1]]] = (
             steps.ahead,
@@ -56,7 +59,12 @@ class StateKeys:
         )
         episodes = np.repeat(np.arange(len(data.lengths)), data.lengths + 1)
         edits = np.bincount(steps.rows[data.edits[:, 0]] + 1, minlength=len(data.poses)).cumsum()
-        return cls(data, steps, _States(episodes, edits, _OF_POSE[*data.poses.T], fronts, data.hands))
+        return cls(
+            data,
+            steps,
+            _States(episodes, edits, _OF_POSE[*data.poses.T], fronts, data.hands),
+            rules or learn_rules(steps),
+        )
 
     def only(self, rows: NDArray[np.integer]) -> StateKeys:
         return replace(self, states=_States._make(column[rows] for column in self.states))
@@ -66,8 +74,10 @@ class StateKeys:
         data, states = self.data, self.states
         near = lasting = cells.ALL
         if clause:
-            near = abstract(cells.ALL | marks_by_content(clause))
-            lasting = np.where(_FLEETING & (near & cells.MARKS == 0), cells.EMPTY, near)
+            traits = traits_of(self.rules)
+            near, roles = abstract(cells.ALL | marks_by_content(clause), traits), traits.roles(cells.EMPTY)
+            is_fleeting = (roles == Role.PORTABLE) | traits.doors & (roles != Role.LOCK)
+            lasting = np.where(is_fleeting & (near & cells.MARKS == 0), cells.EMPTY, near)
         value = _OF_CELL[lasting]
         first = np.array(
             [(_OF_TILE[: len(grid), : grid.shape[1]] * value[grid]).sum() for grid in data.grids]
@@ -76,7 +86,7 @@ class StateKeys:
         # The hash of a grid is a sum over its tiles, so a running sum of the changes gives every later one.
         times, x, y, written = data.edits.T
         running = np.append(
-            np.uint64(0), _OF_TILE[x, y] * (value[written] - value[self.steps.replaced])
+            np.uint64(0), _OF_TILE[x, y] * (value[written] - value[self.steps.edits[:, 2]])
         ).cumsum()
         offsets = first[data.layouts] - running[times.searchsorted(data.starts[:-1])]
         grids = offsets.take(states.episode) + running.take(states.edits)

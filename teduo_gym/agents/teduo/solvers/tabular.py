@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+from teduo_gym.abstraction.describers import Style
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.prompting import (
     Answer,
     Example,
     Prompter,
-    PromptStyle,
     first_leg,
     read_plan,
     write_plan,
@@ -28,6 +28,9 @@ from teduo_gym.core import files, parallel
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.goals import Goal
+from teduo_gym.language.progress import Progress
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.traits import traits_of
 
 PATHS = 30_000  # enough that a default run seldom draws one twice
 JOB_GOALS = 50
@@ -79,7 +82,8 @@ def _solve(mdps: MDPs, seed: int, quotas: list[tuple[int, int]]) -> list[tuple[i
 
 
 class TabularTeacher:
-    def __init__(self, data: Transitions, labels: Labels, paths: Paths, style: PromptStyle) -> None:
+    def __init__(self, rules: Rules, data: Transitions, labels: Labels, paths: Paths, style: Style) -> None:
+        self._traits = traits_of(rules)
         self._data, self._labels, self._paths, self._style = data, labels, paths, style
 
     def examples(self, count: int, rng: np.random.Generator, student: Answer | None = None) -> list[Example]:
@@ -93,11 +97,15 @@ class TabularTeacher:
         rows = self._paths.rows[slice(*self._paths.bounds[path : path + 2])].tolist()
         states, actions = [self._state(row) for row in rows], self._data.actions[rows].tolist()
         goal = Goal(((self._labels.clauses[self._paths.clauses[path]],),))
-        prompter = Prompter(goal, states[0], self._style)
+        prompter = Prompter(Progress(goal, states[0]), self._style, self._traits)
         following = [*states[1:], states[-1]]
-        for step, state in enumerate(states):
+        for step in range(len(states)):
             if not prompter.queue:
-                plan = write_plan(first_leg(state, zip(actions[step:], following[step:], strict=True)))
+                plan = write_plan(
+                    first_leg(
+                        prompter.marked, zip(actions[step:], following[step:], strict=True), self._traits
+                    )
+                )
                 prompter.queue = read_plan(plan)
                 yield Example(prompter.prompt(), plan)
             prompter.queue.pop(0)

@@ -14,11 +14,11 @@ from peft import LoraConfig, get_peft_model
 from torch import Tensor, nn
 from torch.nn import functional
 
-from teduo_gym.abstraction import scene
+from teduo_gym.abstraction import describers
 from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS, Example
 from teduo_gym.agents.teduo.student import shortcuts
 from teduo_gym.agents.teduo.student.decoding import Question, write_plans
-from teduo_gym.agents.teduo.student.settings import Finetuning
+from teduo_gym.agents.teduo.student.settings import Finetuning, stored_settings
 from teduo_gym.core import files
 from teduo_gym.core.errors import ModelError
 from teduo_gym.models.devices import best_device, load_causal
@@ -46,18 +46,18 @@ class Student(nn.Module):
         super().__init__()
         self.settings = settings
         depth = {"num_hidden_layers": settings.layers} if settings.layers else {}
-        attention = "eager" if settings.prompt == "compact" else None  # a third quicker on short prompts
+        attention = "eager" if settings.prompt != "listing" else None  # a third quicker on short prompts
         self.tokenizer, model = load_causal(
             settings.model, dtype=dtype, attn_implementation=attention, **depth
         )
-        if settings.prompt == "compact":
+        if settings.prompt != "listing":
             shortcuts.slim_llama(model)
         self.plan_ids = [self._encode([f" {word}"])[0][0] for word in PLAN_WORDS]
         if len(set(self.plan_ids)) < len(PLAN_WORDS):
             raise ModelError(
                 f"{settings.model}'s tokenizer cannot tell {PLAN_WORDS} apart. Choose another model."
             )
-        words = [*scene.VERBS.values(), ":", *(f" {word}" for word in scene.WORDS)]
+        words = [*describers.FIRST_WORDS, ":", *(f" {word}" for word in describers.WORDS)]
         self.word_ids = list(word_ids) or sorted(
             {token for tokens in self._encode(words) for token in tokens} | set(self.plan_ids)
         )
@@ -143,7 +143,7 @@ class Student(nn.Module):
     def load(cls, path: Path) -> Student:
         arrays, notes = files.read_arrays(path, "student")
         with torch.random.fork_rng():  # initialising the adapters must not disturb the caller's draws
-            student = cls(Finetuning(**notes["settings"]), word_ids=notes["words"])
+            student = cls(stored_settings(notes), word_ids=notes["words"])
         if not set(student.plan_ids) <= set(student.word_ids):
             raise ModelError(
                 f"{student.settings.model} is not the model that {path} was trained from. Restore it."

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from teduo_gym.agents.teduo.prompting import END, MAX_RUNS, PLAN_WORDS
-from teduo_gym.agents.teduo.student.settings import Finetuning
+from teduo_gym.agents.teduo.student.settings import stored_settings
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ConfigError, ModelError
@@ -27,7 +27,7 @@ class ServedStudent:
             raise ConfigError(f"served_by takes a URL such as {FORM}, or vllm:FOLDER for an exported agent.")
         self._engine = engine
         self._stored = files.read_arrays(path, "student")
-        self.settings = Finetuning(**self._stored[1]["settings"])
+        self.settings = stored_settings(self._stored[1])
 
     def answer(
         self, prompts: Sequence[str], temperatures: Sequence[float], rngs: Sequence[np.random.Generator]

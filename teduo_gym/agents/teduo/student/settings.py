@@ -1,7 +1,7 @@
 """Step 3's settings. Kept apart from torch so that the command line starts quickly."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -11,7 +11,12 @@ class Finetuning:
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     layers: int | None = 4
     """Keep only the model's first layers; None keeps all."""
-    prompt: Literal["compact", "listing"] = "compact"
+    prompt: Literal["compact", "listing", "compact-v1"] = "compact"
+    """How states are described. "compact-v1" is what agents of format 1 were trained on."""
+    partial_share: float = 0.0
+    """The share of imagined episodes in which the agent has only the partial view."""
+    view_size: int = 7
+    """The side of that view, in tiles."""
     examples: int = 100_000
     """Distinct examples in all."""
     rounds: int = 20
@@ -45,3 +50,11 @@ PAPER = Finetuning(
     lora_dropout=0.1,
 )
 """Table B.1, with the full listing as the prompt. For large models on a GPU."""
+
+
+def stored_settings(notes: dict[str, Any]) -> Finetuning:
+    """Those in a student's file. Format 1 had no partial view, and another compact description."""
+    stored = notes["settings"]
+    if "partial_share" not in stored and stored["prompt"] == "compact":
+        stored = {**stored, "prompt": "compact-v1"}
+    return Finetuning(**stored)

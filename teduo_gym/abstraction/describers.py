@@ -1,0 +1,47 @@
+"""The abstractions that a fine-tuned model can be given, by name."""
+
+from collections.abc import Callable, Hashable
+from typing import Literal, Protocol
+
+from teduo_gym.abstraction import scene, scene_v1
+from teduo_gym.abstraction.listing import list_state
+from teduo_gym.abstraction.words import POSITION_WORDS, VERBS
+from teduo_gym.core.cells import ACTIONS, DONE
+from teduo_gym.core.state import State
+from teduo_gym.language.goals import Clause
+from teduo_gym.world.traits import Traits
+
+Style = Literal["compact", "listing", "compact-v1"]
+
+
+class Describer(Protocol):
+    """Puts one episode into words."""
+
+    def note(self, marked: State, clause: Clause) -> Hashable:
+        """Take in the next state. A plan is dropped when what this returns changes."""
+
+    def has_prospects(self) -> bool:
+        """False if there is no point in asking for a plan."""
+
+    def describe(self) -> str: ...
+
+
+class Listing(scene.Compact):
+    """The paper's prompt: every feature, by its coordinates."""
+
+    def describe(self) -> str:
+        return (
+            "You control an agent in a grid world. Give the actions that lead to the goal, "
+            f"from: {', '.join(ACTIONS[:DONE])}.\n"
+            f"STATE: {list_state(self.marked, self.clause.vocabulary, self.traits)}\nGOAL: {self.clause}\nACTIONS"
+        )
+
+
+DESCRIBERS: dict[Style, Callable[[Traits], Describer]] = {
+    "compact": scene.Compact,
+    "listing": Listing,
+    "compact-v1": lambda traits: scene_v1.CompactV1(),
+}
+FIRST_WORDS = tuple(dict.fromkeys(VERBS.values()))
+WORDS = (*POSITION_WORDS, *scene.WORDS)
+"""Those of the compact description. Their embeddings are trained."""

@@ -1,0 +1,62 @@
+"""What TEDUO's two agents share: a reader, and the learned rules that its readings are grounded in."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from teduo_gym.core import files
+from teduo_gym.core.belief import Forecast
+from teduo_gym.core.policy import Episode, Policy
+from teduo_gym.core.state import State
+from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.language.goals import Goal
+from teduo_gym.language.progress import Progress
+from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.rule_files import save_rules
+from teduo_gym.world.rules import Rules
+from teduo_gym.world.traits import traits_of
+
+
+def grounded(reader: GoalReader, rules: Rules) -> GoalReader:
+    """The reader for the world of these rules, with any names that MiniGrid's tables have gained since."""
+    return reader.for_world(rules.vocabulary.joined(Vocabulary()), traits_of(rules).abilities)
+
+
+class GroundedPolicy(Policy):
+    name: ClassVar[str]  # in agent.json
+
+    def __init__(self, reader: GoalReader, rules: Rules) -> None:
+        super().__init__()
+        self.rules = rules
+        self.reader = reader
+
+    @property
+    def reader(self) -> GoalReader:
+        if self._tables != Vocabulary():  # an env with kinds of its own has been imported
+            self.reader = self._reader
+        return self._reader
+
+    @reader.setter
+    def reader(self, reader: GoalReader) -> None:
+        self._reader, self._tables = grounded(reader, self.rules), Vocabulary()
+
+    def read(self, goal: str, state: State) -> Goal:
+        return self.reader.read(goal, state)
+
+    def explain(self, goal: str) -> str:
+        return self.reader.explain(goal)
+
+    def foresee(self, episode: Episode, action: int, progress: Progress) -> State | None:
+        """Tell the episode where an action may lead, and return the likeliest state."""
+        states = [result.state for result in self.rules.results(episode.state, action)]
+        if states:
+            episode.forecast = Forecast(states, partial(progress.would_complete, self.rules, action))
+        return states[0] if states else None
+
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        self.reader.save(folder / "reader.json")
+        save_rules(self.rules, folder)
+        files.write_json(folder / "agent.json", "agent", {"policy": self.name})
