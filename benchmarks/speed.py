@@ -30,6 +30,13 @@ class Options:
     groups: tuple[Group, ...] = get_args(Group)
     out: Path = Path("runs/benchmarks")
     """Keeps the datasets between calls, and a table for each group."""
+    paths: tuple[str, ...] = ()
+    """Only these rows, such as "step 3, training"."""
+    levels: tuple[Literal["room", "Synth", "maze"], ...] = ("room", "Synth", "maze")
+    transitions: int | None = None
+    """Smaller datasets than the usual. They are kept in a folder of their own."""
+    cpu_time: bool = False
+    """For a busy machine: one thread, and its CPU time. The commands and the run keep to the wall clock."""
 
 
 def contend(timer, levels):
@@ -55,24 +62,39 @@ def figure(cost):
 def rows(race):
     ours = apart(contend, race.ours, race.levels)
     theirs = apart(contend, race.theirs, race.levels) if race.theirs else [None] * len(ours)
-    for level, (cost, memory), peer in zip(race.levels, ours, theirs, strict=True):
+    small = apart(contend, race.small_head, race.levels) if race.small_head else [None] * len(ours)
+    for level, (cost, memory), peer, headed in zip(race.levels, ours, theirs, small, strict=True):
         row = {"path": race.path, "level": level, "unit": race.unit, "ours": figure(cost), "MB": memory}
         if peer:
             row |= {"peer": race.peer, "its cost": figure(peer[0]), "its MB": peer[1]}
             row["ratio"] = f"{figure(peer[0] / cost)}×"
+        if headed:
+            row |= {"with our head": figure(headed[0]), "that ratio": f"{figure(headed[0] / cost)}×"}
         print(*row.values(), file=sys.stderr)
         yield row
 
 
 def main(options):
-    options.out.mkdir(parents=True, exist_ok=True)
-    os.environ["TEDUO_BENCHMARKS"] = str(options.out.resolve())
+    out = options.out / str(options.transitions or "")
+    out.mkdir(parents=True, exist_ok=True)
+    os.environ["TEDUO_BENCHMARKS"] = str(out.resolve())
+    os.environ["TEDUO_BENCHMARK_TRANSITIONS"] = str(options.transitions or "")
+    if options.cpu_time:
+        os.environ |= {"TEDUO_BENCHMARK_CPU_TIME": "1", "OMP_NUM_THREADS": "1"}
     for name in options.groups:
         group = import_module(f"timed.{name}")
+        races = [
+            race._replace(levels=levels)
+            for race in group.RACES
+            if (levels := tuple(level for level in race.levels if level in ("", *options.levels)))
+            and race.path in (options.paths or [race.path])
+        ]
+        if not races:
+            continue
         if hasattr(group, "prepare"):
             apart(group.prepare)
-        table = markdown([row for race in group.RACES for row in rows(race)])
-        (options.out / f"{name}.md").write_text(table + "\n")
+        table = markdown([row for race in races for row in rows(race)])
+        (out / f"{name}.md").write_text(table + "\n")
         print(f"\n## {name}\n\n{table}", flush=True)
 
 

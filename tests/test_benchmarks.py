@@ -33,8 +33,9 @@ def test_the_numpy_update_reaches_our_table(timed):
     )
 
 
-def test_generate_writes_our_plans(timed, shipped):
+@pytest.mark.parametrize("small_head", [False, True])
+def test_generate_writes_our_plans(timed, shipped, small_head):
     prompts = ["take target ahead three left one:", "open facing wall target behind two door:"]
-    written = timed("policies").stock_generator(shipped.student)(prompts)
+    written = timed("policies").stock_generator(shipped.student, small_head)(prompts)
     plans = [text.partition(":")[2].partition(".")[0].strip() for text in written]
     assert plans == shipped.student.answer(prompts, [0.0] * 2, [None] * 2)

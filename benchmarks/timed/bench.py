@@ -2,6 +2,7 @@
 
 import gc
 import os
+import time
 import timeit
 from collections.abc import Callable
 from pathlib import Path
@@ -36,11 +37,16 @@ class Race(NamedTuple):
     peer: str = ""
     theirs: Timer | None = None
     levels: tuple[str, ...] = tuple(LEVELS)
+    small_head: Timer | None = None  # the peer again, computing only the logits that we do
+
+
+def clock():
+    return time.process_time() if os.environ.get("TEDUO_BENCHMARK_CPU_TIME") else time.perf_counter()
 
 
 def seconds(work, repeats=3):
     """The quickest of several calls, so that neither compiling nor a busy moment counts."""
-    return min(timeit.repeat(work, gc.enable, number=1, repeat=repeats))
+    return min(timeit.repeat(work, gc.enable, clock, number=1, repeat=repeats))
 
 
 def folder():
@@ -52,9 +58,10 @@ def stock(level):
 
 
 def prepare():
+    most = int(os.environ.get("TEDUO_BENCHMARK_TRANSITIONS") or 10**9)
     for level, (env, size) in SOURCES.items():
         if not (path := folder() / f"{level}.safetensors").exists():
-            collect(env, size, mix={"bot": 0.9, "explore": 0.1}, workers=cores()).save(path)
+            collect(env, min(size, most), mix={"bot": 0.9, "explore": 0.1}, workers=cores()).save(path)
 
 
 def dataset(level):

@@ -1,6 +1,5 @@
 """Each policy's `predict` and `predict_batch`, and the harness. Only the last counts the env's time."""
 
-import time
 from functools import partial
 
 import gymnasium as gym
@@ -8,7 +7,7 @@ import gymnasium as gym
 import teduo_gym
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.wrappers import FullObservation
-from timed.bench import LEVELS, Race, dataset, labels, prepare, seconds, stock  # noqa: F401
+from timed.bench import LEVELS, Race, clock, dataset, labels, prepare, seconds, stock  # noqa: F401
 
 ENVS, EPISODES = 64, 40
 
@@ -38,9 +37,9 @@ def rollout(policy, envs, steps, first_seed):
     observations = [env.reset(seed=next(seeds))[0] for env in envs]
     policy.reset(seed=0)
     for _ in range(steps):
-        start = time.perf_counter()
+        start = clock()
         actions = policy.predict_batch(observations) if len(envs) > 1 else [policy.predict(*observations)]
-        spent += time.perf_counter() - start
+        spent += clock() - start
         for number, (env, action) in enumerate(zip(envs, actions, strict=True)):
             obs, _, terminated, truncated, _ = env.step(action)
             observations[number] = env.reset(seed=next(seeds))[0] if terminated or truncated else obs
@@ -60,20 +59,23 @@ def predicting(name, count, steps, level):
     return 1e6 * rollout(policy, envs, steps, first_seed=0) / (count * steps)
 
 
-def generating(steps, level):
+def generating(steps, level, small_head=False):
     """`generate` on the batches of prompts that our rollout asks about. Making them is not counted."""
     policy, batches = teduo_gym.load(), []
     answer = policy._answer
     policy._answer = lambda prompts, *rest: batches.append(prompts) or answer(prompts, *rest)
     rollout(policy, make_envs("teduo", level, ENVS), steps, first_seed=0)
-    generate = stock_generator(policy.student)
+    generate = stock_generator(policy.student, small_head)
     for batch in batches[: steps // 4]:
         generate(batch)
     return 1e6 * seconds(lambda: list(map(generate, batches)), 1) / (ENVS * steps)
 
 
-def stock_generator(student):
-    """The student's weights in an ordinary causal model, at the same precision."""
+def stock_generator(student, small_head=False):
+    """The student's weights in an ordinary causal model, at the same precision.
+
+    For `small_head`, the vocabulary is reordered to start with the plan's words, and the head ends there.
+    """
     import torch
 
     from teduo_gym.agents.teduo.prompting import MAX_RUNS
@@ -85,12 +87,16 @@ def stock_generator(student):
         model.get_input_embeddings().weight[student.word_ids] += student.corrections.weight[1:]
         head = student.head.mean(0).repeat(model.config.vocab_size, 1)
         head[student.plan_ids] = student.head
-    model.get_output_embeddings().weight = torch.nn.Parameter(head)
-    limits = {"max_new_tokens": 2 * MAX_RUNS, "eos_token_id": student.plan_ids[-1], "pad_token_id": 0}
+        order = student.tensor([*student.plan_ids, *sorted({*range(len(head))} - {*student.plan_ids})])
+        model.get_input_embeddings().weight = torch.nn.Parameter(model.get_input_embeddings().weight[order])
+    words, places = len(student.plan_ids), order.argsort()
+    model.get_output_embeddings().weight = torch.nn.Parameter(head[order[: words if small_head else None]])
+    limits = {"max_new_tokens": 2 * MAX_RUNS, "eos_token_id": words - 1, "pad_token_id": words - 1}
 
     def generate(prompts):
         inputs = tokenizer(list(prompts), padding=True, padding_side="left", return_tensors="pt")
-        return tokenizer.batch_decode(model.generate(**inputs.to(model.device), do_sample=False, **limits))
+        inputs = {**inputs.to(model.device), "input_ids": places[inputs["input_ids"]]}
+        return tokenizer.batch_decode(order[model.generate(**inputs, do_sample=False, **limits)])
 
     return generate
 
@@ -107,9 +113,9 @@ def solving(name, level):
         planner.explain(info["goal"])
         bot = BabyAIBot(env.unwrapped)
         while not over:
-            start = time.perf_counter()
+            start = clock()
             action = bot.replan() if name == "bot" else planner.predict(obs)
-            spent += time.perf_counter() - start
+            spent += clock() - start
             obs, reward, terminated, truncated, _ = env.step(action)
             over = terminated or truncated
         solved += reward > 0
@@ -131,7 +137,9 @@ ACTION = "µs an action"
 single, batch = both("teduo")
 RACES = [
     single,
-    batch._replace(peer="generate", theirs=partial(generating, 24)),
+    batch._replace(
+        peer="generate", theirs=partial(generating, 24), small_head=partial(generating, 24, small_head=True)
+    ),
     Race("planner", "ms a solved episode", partial(solving, "planner"), "BabyAIBot", partial(solving, "bot")),
     *both("planner"),
     *both("random"),

@@ -1,10 +1,12 @@
 """TEDUO's three steps, for Synth's 500 training goals on each level's dataset."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS
 from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
 from teduo_gym.agents.teduo.solvers.qlearning import DISCOUNT
@@ -13,7 +15,7 @@ from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core.cells import ACTIONS
 from teduo_gym.world.learning.learner import learn_rules
-from timed.bench import Race, dataset, labels, prepare, seconds  # noqa: F401
+from timed.bench import Race, clock, dataset, labels, prepare, seconds  # noqa: F401
 
 SAMPLED_GOALS, EXAMPLES = 6, 960
 
@@ -82,6 +84,7 @@ class Drawn:
         self.drawn = teacher(level).examples(EXAMPLES, np.random.default_rng(0))
 
     def examples(self, count, rng, student=None):
+        self.first_asked = self.first_asked or clock()
         return self.drawn[:count]
 
 
@@ -92,14 +95,18 @@ def finetuning(level):
 
     def train(source):
         with tempfile.TemporaryDirectory() as name:
-            settings = Finetuning(examples=EXAMPLES, rounds=1)
-            return finetune(source, settings, Path(name, "best"), Path(name, "last"), Team())["seconds"]
+            settings, source.first_asked = Finetuning(examples=EXAMPLES, rounds=1), None
+            finetune(source, settings, Path(name, "best"), Path(name, "last"), Team())
+            return clock() - source.first_asked  # once the model is loaded
 
     return 1e3 * min(map(train, [Drawn(level)] * 2)) / EXAMPLES
 
 
-def stock_trainer(level):
-    """The same layers, rank, batch size and precision, with batches of like length."""
+def stock_trainer(level, small_head=False):
+    """The same layers, rank, batch size and precision, with batches of like length.
+
+    With `small_head` it too computes logits for the plan's words alone.
+    """
     import peft
     import torch
     import transformers
@@ -112,12 +119,21 @@ def stock_trainer(level):
         lora = peft.LoraConfig(
             r=settings.lora_rank, lora_alpha=settings.lora_alpha, target_modules="all-linear"
         )
+        if small_head:
+            model.set_output_embeddings(
+                torch.nn.Linear(model.config.hidden_size, len(PLAN_WORDS), False, dtype=dtype)
+            )
+            model.config.vocab_size, model.config.tie_word_embeddings = len(PLAN_WORDS), False
+        places = {
+            tokenizer.encode(f" {word}", add_special_tokens=False)[0]: n for n, word in enumerate(PLAN_WORDS)
+        }
         rows = []
         for prompt, plan in examples:
             prompt, plan = (
-                tokenizer.encode(text, add_special_tokens=False) for text in (prompt, f" {plan} .")
+                tokenizer.encode(text, add_special_tokens=False) for text in (prompt, f" {plan} {END}")
             )
-            rows.append({"input_ids": prompt + plan, "labels": [-100] * len(prompt) + plan})
+            wanted = [places.get(token, -100) for token in plan] if small_head else plan
+            rows.append({"input_ids": prompt + plan, "labels": [-100] * len(prompt) + wanted})
         with tempfile.TemporaryDirectory() as name:
             arguments = transformers.TrainingArguments(
                 name,
@@ -133,7 +149,7 @@ def stock_trainer(level):
             collator = transformers.DataCollatorForSeq2Seq(tokenizer)
             trainer = transformers.Trainer(peft.get_peft_model(model, lora), arguments, collator, rows)
             trainer.remove_callback(transformers.PrinterCallback)
-            return trainer.train().metrics["train_runtime"]
+            return seconds(trainer.train, 1)
 
     return 1e3 * min(map(train, [Drawn(level).drawn] * 2)) / EXAMPLES
 
@@ -143,5 +159,12 @@ RACES = [
     Race("step 2, model solver", "s", model_solver),
     Race("step 2, tabular solver", "s", tabular_solver, "the paper's update in NumPy", numpy_solver),
     Race("step 3, drawing examples", "ms an example", teaching),
-    Race("step 3, training", "ms an example", finetuning, "Trainer with peft", stock_trainer),
+    Race(
+        "step 3, training",
+        "ms an example",
+        finetuning,
+        "Trainer with peft",
+        stock_trainer,
+        small_head=partial(stock_trainer, small_head=True),
+    ),
 ]
