@@ -73,7 +73,8 @@ def _describe(
             x, y, around = edits[edit, 0], edits[edit, 1], 0
             for side in range(4):
                 around |= marked[edits[edit, 4 + side]] | tiles[tile_at(x, y, side, 1, 0)]
-            rows[edit - first] = marked[edits[edit, 2]] | tiles[x, y], marked[edits[edit, 3]], around
+            row = rows[edit - first]
+            row[0], row[1], row[2] = marked[edits[edit, 2]] | tiles[x, y], marked[edits[edit, 3]], around
         x, y, heading = poses[step, 0], poses[step, 1], poses[step, 2]
         descriptions[step] = describe(
             rows[: end - first],
