@@ -70,6 +70,9 @@ class Areas:
         """The unseen tiles next to a seen one that is no wall."""
         return ndimage.binary_dilation(self._open) & ~self.seen
 
+    def frontier_of(self, area: int) -> NDArray[np.bool_]:
+        return self.frontier & ndimage.binary_dilation(self.index == area)
+
     @cached_property
     def parts(self) -> NDArray[np.int32]:
         """Tiles have the same number if what has been seen joins them, walls apart."""

@@ -28,8 +28,9 @@ def find_lookouts(
     guessed = _guessed(grid)
     for x, y in np.argwhere(near & passable):
         for heading in range(4):
-            front = cell_at(grid, *tile_at(x, y, heading, 1, 0))
-            for clear in range(int(not is_opaque(front)), 1 if kind(front) == WALL else 2):
+            u, v = tile_at(x, y, heading, 1, 0)
+            is_clear = not is_opaque(cell_at(grid, u, v))
+            for clear in range(int(is_clear), 1 + int(is_clear or passable[u, v])):
                 fill_window(window, grid, x, y, heading, UNSEEN)
                 _open_up(window, clear, UNSEEN)
                 fill_visible(visible, window)

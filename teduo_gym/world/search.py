@@ -55,16 +55,8 @@ class Search:
         reach = self._reach(marked)
         if actions := self._plan(marked, aim, reach):
             return actions
-        if marked.frame:
-            is_waiting = (
-                aim.event & ANCHORED and not marked.hand & TARGET and not (marked.grid & ANCHOR).any()
-            )
-            if is_waiting and (actions := self._plan(marked, _TAKING, reach)):
-                return actions  # rather than come back for it
-            frontier = find_areas(marked.grid, self.traits).frontier
-            for tiles in (frontier,) if wanted is None else (wanted, frontier):
-                if actions := self._explore(marked, tiles, reach):
-                    return actions
+        if marked.frame and (actions := self._explore(marked, wanted, reach)):
+            return self._take_along(marked, aim, actions, reach) or actions
         content = marked.grid & np.uint16(CONTENT)
         holders = np.isin(content, list(self.traits.containers(self._missing(marked, aim, reach))))
         return self._plan(
@@ -109,11 +101,26 @@ class Search:
             to_fetch, to_finish = (np.where(bound < FAR - 2, 0, FAR) for bound in (to_fetch, to_finish))
         return self._run(marked, aim, to_fetch, to_finish, handlings)
 
-    def _explore(self, marked: State, wanted: NDArray[np.bool_], reach: Reach) -> list[int] | None:
+    def _explore(self, marked: State, wanted: NDArray[np.bool_] | None, reach: Reach) -> list[int] | None:
         assert marked.frame
-        lookouts = find_lookouts(marked.grid, wanted, reach.passable, marked.frame.view_size)
-        bound = spread(lookouts.min(axis=(2, 3)).astype(np.int64), reach.passable)
-        return self._run(marked, _LOOKING, bound, bound, lookouts=lookouts)
+        frontier = find_areas(marked.grid, self.traits).frontier
+        for tiles in (frontier,) if wanted is None else (wanted, frontier):
+            lookouts = find_lookouts(marked.grid, tiles, reach.passable, marked.frame.view_size)
+            bound = spread(lookouts.min(axis=(2, 3)).astype(np.int64), reach.passable)
+            if actions := self._run(marked, _LOOKING, bound, bound, lookouts=lookouts):
+                return actions
+        return None
+
+    def _take_along(self, marked: State, aim: Aim, exploring: list[int], reach: Reach) -> list[int] | None:
+        """Take the target before looking for the anchor, to save coming back. Not if exploring needs the hand."""
+        targets = marked.grid[marked.grid & TARGET != 0]
+        if not (aim.event & ANCHORED and len(targets)) or marked.hand & TARGET or (marked.grid & ANCHOR).any():
+            return None
+        free, laden = (
+            [(state.pose, state.front) for _, state in self.rules.course(start, exploring)]
+            for start in (marked, marked.holding(marked.grid, targets.item(0)))
+        )
+        return self._plan(marked, _TAKING, reach) if free == laden else None
 
     def _missing(self, marked: State, aim: Aim, reach: Reach) -> frozenset[int]:
         """What the aim names or a lock wants, and is nowhere to be had."""

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from teduo_gym.agents.teduo.grounded import GroundedPolicy
-from teduo_gym.core.cells import DONE, UNSEEN
+from teduo_gym.core.cells import DONE, TARGET, UNSEEN
 from teduo_gym.core.policy import Episode
 from teduo_gym.core.state import State
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.areas import find_areas
+from teduo_gym.world.events import Event
 from teduo_gym.world.rule_files import load_rules
 from teduo_gym.world.rules import Rules
 from teduo_gym.world.search import Search
@@ -75,4 +77,14 @@ class Planner(GroundedPolicy):
         tasks = [(progress.marked(clause), progress.aims[clause]) for clause in progress.pending]
         if len(tasks) > 1 and (plans := [plan for task in tasks if (plan := self._search.plan(*task))]):
             return min(plans, key=len)
-        return next(filter(None, (self._search.pursue(*task) for task in tasks)), [DONE])
+        nearby = self._to_see_first(progress)
+        return next(filter(None, (self._search.pursue(*task, nearby) for task in tasks)), [DONE])
+
+    def _to_see_first(self, progress: Progress) -> np.ndarray | None:
+        """The rest of this area, if exploring further might open too soon what a later clause asks for."""
+        state = progress.state
+        opened_later = (progress.marked(c).grid & TARGET for c in progress.later if c.event == Event.BECAME)
+        if not (state.frame and any(map(np.any, opened_later))):
+            return None
+        areas = find_areas(state.grid, self._search.traits)
+        return areas.frontier_of(areas.area_of(state))

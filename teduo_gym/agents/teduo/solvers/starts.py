@@ -29,18 +29,25 @@ class NothingToLearn(ConfigError):
         )
 
 
+def names_a_tile(clause: Clause) -> bool:
+    return any(thing.tile for thing in clause.things)
+
+
 def by_kind(clauses: Sequence[Clause]) -> list[list[Clause]]:
     """Put-next and tile goals far outnumber the rest, so examples are drawn by these groups."""
     groups: dict[tuple[Event, bool], list[Clause]] = {}
     for clause in clauses:
-        groups.setdefault((clause.event, bool(clause.target.tile)), []).append(clause)
+        groups.setdefault((clause.event, names_a_tile(clause)), []).append(clause)
     return list(groups.values())
 
 
 class Starts:
     def __init__(self, data: Transitions, clauses: Sequence[Clause], traits: Traits) -> None:
         self._data, self._groups, self._traits = data, by_kind(clauses), traits
-        self._weights = np.log([2 + len(group) for group in self._groups])
+        # A goal that names a tile fits every layout, and would be drawn far more often than the rest.
+        self._weights = np.array(
+            [np.log(2 + len(group)) / (3 if names_a_tile(group[0]) else 1) for group in self._groups]
+        )
 
     def draw(self, rng: np.random.Generator, tiles: bool = True) -> Iterator[tuple[Clause, State]]:
         """Candidates, a bounded number of them. Their things are present, but may be out of reach."""
@@ -49,12 +56,12 @@ class Starts:
             present = np.append(np.unique(state.grid), state.hand)
             for group in (rng.exponential(size=len(self._groups)) / self._weights).argsort():
                 clauses = self._groups[group]
+                if names_a_tile(clauses[0]) and not tiles:
+                    continue
                 drawn = (
                     clauses[number] for number in rng.integers(len(clauses), size=min(12, 2 * len(clauses)))
                 )
-                if clause := next(
-                    (c for c in drawn if (tiles or not c.target.tile) and fits(c, state, present)), None
-                ):
+                if clause := next((c for c in drawn if fits(c, state, present)), None):
                     yield clause, self._rearranged(state, clause, rng)
                     break
 
