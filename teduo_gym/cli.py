@@ -62,6 +62,8 @@ class Evaluate:
     """teduo (the default), planner, nmvn, random, bot, or a run's or agent's folder."""
     env: tuple[str, ...] | None = None
     """A MiniGrid id, or module:Id-v0. Default: Teduo/Synth-v0."""
+    view: Literal["full", "partial"] | None = None
+    """Show the policy the whole grid (the default), or only MiniGrid's own partial view."""
     episodes: int | None = None
     """In each cell. Default: 100."""
     max_steps: int | None = None
@@ -94,7 +96,9 @@ class Evaluate:
             raise TeduoError("A policy is scored on one env at a time. Give --env one id.")
         use_device(self.device)
         settings = {
-            name: given[name] for name in ("episodes", "max_steps", "seed", "workers") if name in given
+            name: given[name]
+            for name in ("view", "episodes", "max_steps", "seed", "workers")
+            if name in given
         }
         report = evaluate(given.get("policy", "teduo"), envs[0], **settings, progress=True)
         print(report)
@@ -127,6 +131,8 @@ class Play:
     policy: str = "teduo"
     """teduo, planner, nmvn, or a run's or agent's folder."""
     env: str = "Teduo/Synth-v0"
+    view: Literal["full", "partial"] = "full"
+    """With "partial", the agent gets only MiniGrid's own view, and only what it has seen is drawn."""
     seed: int = 0
     max_steps: int = 300
     """For each goal."""
@@ -141,7 +147,7 @@ class Play:
         from teduo_gym.runs.pipeline import use_device
 
         use_device(self.device)
-        play(load(self.policy), self.env, self.seed, self.max_steps, self.delay)
+        play(load(self.policy), self.env, self.seed, self.max_steps, self.delay, self.view)
 
 
 @dataclass(frozen=True)

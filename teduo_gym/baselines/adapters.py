@@ -1,8 +1,8 @@
 """Any Stable-Baselines3 or d3rlpy model as a `Policy`, so that the harness can score it.
 
-Each adapter takes `wrap`: the function that put the model's training wrappers on `FullObservation`.
-It is applied again, to a stand-in env that only passes observations on, so that wrappers with a memory
-work and none can reach the simulator.
+Each adapter takes `wrap`: the function that put the model's training wrappers on `FullObservation`, or on
+`PartialObservation` if the model is shown the partial view. It is applied again, to a stand-in env that only
+passes observations on, so that wrappers with a memory work and none can reach the simulator.
 """
 
 from __future__ import annotations
@@ -21,12 +21,14 @@ import torch
 from teduo_gym.core.cells import ACTIONS, DONE
 from teduo_gym.core.errors import ConfigError, ObservationError
 from teduo_gym.core.policy import Episode, Policy
-from teduo_gym.core.state import State
+from teduo_gym.core.sight import View
+from teduo_gym.core.state import Observation, State
 from teduo_gym.wrappers.full import observation_space
 from teduo_gym.wrappers.moves import turns
+from teduo_gym.wrappers.partial import view_observation, view_of, view_space
 
 Wrap = Callable[[gym.Env], gym.Env]
-_full_space = cache(observation_space)  # every episode has a feed of its own
+_full_space, _view_space = cache(observation_space), cache(view_space)  # every episode has a feed of its own
 
 
 class _Reached(Exception):
@@ -34,17 +36,23 @@ class _Reached(Exception):
 
 
 class _Feed(gym.Env):
-    """Looks like a `FullObservation` env, but shows whatever state it was last handed."""
+    """Looks like a `FullObservation` or `PartialObservation` env, but shows whatever it was last handed."""
 
     def __init__(self, goal: str, state: State) -> None:
-        self.goal, self.state, self.agent_dir = goal, state, state.heading
-        self.has_moved = False  # whether `state` is the outcome of a step that the wrappers have not seen
+        self.goal, self.agent_dir = goal, state.heading
+        self.shown: State | View = state
+        self.has_moved = False  # whether `shown` is the outcome of a step that the wrappers have not seen
         self.width, self.height = state.grid.shape
-        self.observation_space = _full_space(self.width, self.height)
+        self.observation_space = (
+            _view_space(state.frame.view_size) if state.frame else _full_space(*state.grid.shape)
+        )
         self.action_space = gym.spaces.Discrete(len(ACTIONS))
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
-        return self.state.observation(self.goal), {"goal": self.goal}
+        shown, goal = self.shown, self.goal
+        return view_observation(shown, goal) if isinstance(shown, View) else shown.observation(goal), {
+            "goal": goal
+        }
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
         if not self.has_moved:
@@ -59,6 +67,7 @@ class _Memory:
     feed: _Feed
     wrapped: gym.Env
     action: int | None = None  # the last one
+    view: View | None = None  # the latest, if the views are partial
     recurrent: Any = None
     queue: list[int] = field(default_factory=list)  # MiniGrid's actions that it still stands for
 
@@ -75,6 +84,12 @@ class _Adapter(Policy):
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         return [self._act(episode, episode.memory) for episode in episodes]
 
+    def _advance(self, env: int, obs: Observation, goal: str | None) -> Episode:
+        episode = super()._advance(env, obs, goal)
+        if episode.state.frame:
+            episode.memory.view = view_of(obs)._replace(heading=episode.state.heading)
+        return episode
+
     def _act(self, episode: Episode, memory: _Memory) -> int:
         if not memory.queue:
             self._choose(episode, memory)
@@ -86,7 +101,7 @@ class _Adapter(Policy):
         if (given := _sizes(memory.wrapped.observation_space)) != (expected := self._input_sizes()):
             raise ObservationError(
                 f"The model takes arrays of {expected} numbers, but would get {given}. "
-                "Score it on the size of grid that it was trained on, "
+                "Score it with the view and the size of grid that it was trained on, "
                 f"and give {type(self).__name__} its training wrappers as `wrap`."
             )
         # Both libraries sample from torch's global generator, which is borrowed so that seeds hold.
@@ -127,7 +142,7 @@ class D3RLPyPolicy(_Adapter):
 
 
 def adapt(model: Any) -> Any:
-    """The adapter for a model of either library that takes `FullObservation`'s dict, or its flattening.
+    """The adapter for a model of either library that takes one of our dicts, or its flattening.
 
     Anything else is returned as it is.
     """
@@ -142,7 +157,7 @@ def adapt(model: Any) -> Any:
 
 def _observed(memory: _Memory, state: State) -> Any:
     """`state` through the wrappers, as the outcome of the model's last action."""
-    memory.feed.state, memory.feed.has_moved = state, memory.action is not None
+    memory.feed.shown, memory.feed.has_moved = memory.view or state, memory.action is not None
     if memory.action is None:
         return memory.wrapped.reset()[0]
     try:

@@ -33,7 +33,7 @@ PAPER = Preset(
 
 
 class ILBot(Learner):
-    """BabyAI's network sees 7×7 tiles. This one also sees every far door and object, as TEDUO does."""
+    """Given whole grids, it also sees every far door and object. Given partial views, it has only its LSTM."""
 
     def __init__(
         self,

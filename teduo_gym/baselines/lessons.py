@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from teduo_gym.agents.teduo.solvers.practice import SEARCH_STATES
 from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts, by_kind
 from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.baselines.senses import Row, Senses, Watch
+from teduo_gym.core import belief
+from teduo_gym.core.sight import View
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language.goals import Clause, Goal
@@ -28,6 +31,7 @@ from teduo_gym.world.search import Search
 from teduo_gym.world.steps import Steps
 
 FIRST_LESSONS, KEPT_LESSONS = 32, 10_000
+LONGEST_LESSON = 500
 
 
 class Lesson(NamedTuple):
@@ -44,16 +48,21 @@ Source = Callable[[np.random.Generator], Lesson]
 
 @dataclass(frozen=True, eq=False)
 class Material:
-    """All that TEDUO had: transitions, step 1's labels and, if its solver was tabular, step 2's paths."""
+    """All that TEDUO had: transitions, step 1's labels and, if its solver was tabular, step 2's paths.
+
+    With a `view_size`, the lessons' states are maps of what a partial view has shown since each lesson began.
+    """
 
     data: Transitions
     labels: Labels
     reader: GoalReader
     paths: Paths | None = None
+    view_size: int | None = None
 
     def hindsight(self, horizon: int) -> Source:
         """Step 1's data: up to `horizon` logged steps before a transition that is labelled a success."""
-        groups = by_kind([c for c, n in zip(self.labels.clauses, self.labels.successes, strict=True) if n])
+        reached = (c for c, n in zip(self.labels.clauses, self.labels.successes, strict=True) if n)
+        groups = by_kind([c for c in reached if not (self.view_size and any(t.tile for t in c.things))])
         if not groups:
             raise NothingToLearn
 
@@ -96,18 +105,45 @@ class Material:
         starts = Starts(self.data, self.labels.clauses, search.traits)
 
         def draw(rng: np.random.Generator) -> Lesson:
-            for clause, state in starts.draw(rng):
-                progress = Progress(Goal(((clause,),)), state, self.labels.by_clause)
-                marked = relevance_of(progress.marked(clause), clause, search.traits).narrowed()
-                if plan := search.plan(marked, progress.aims[clause]):
-                    states = [state, *(following for _, following in self.rules.course(state, plan[:-1]))]
-                    return self._lesson(clause, states, plan[: len(states)], rng)
+            for clause, world in starts.draw(rng, tiles=not self.view_size):
+                if path := self._solved(search, clause, world):
+                    return self._lesson(clause, *path, rng)
             raise NothingToLearn
 
         return draw
 
+    def _solved(self, search: Search, clause: Clause, world: State) -> tuple[list[State], list[int]] | None:
+        """The teacher plans on what has been seen, and plans again when it sees more."""
+        seen = belief.begin(View.of(world, self.view_size)) if self.view_size else world
+        progress = Progress(Goal(((clause,),)), seen, self.labels.by_clause)
+        states, actions, plan, known = list[State](), list[int](), list[int](), 0
+        while len(actions) < LONGEST_LESSON:
+            if known != (known := int(np.count_nonzero(seen.grid))) or not plan:
+                relevance = relevance_of(progress.marked(clause), clause, search.traits)
+                plan = (
+                    search.pursue(relevance.narrowed(), progress.aims[clause], relevance.unseen_nearby())
+                    or []
+                )
+            following, ended = self.rules.step(world, plan[0]) if plan else (None, True)
+            if not (following and (now := _after(seen, world, following))):
+                return None
+            states.append(seen)
+            actions.append(plan.pop(0))
+            if progress.advance(now):
+                return states, actions
+            if ended:
+                return None
+            seen, world = now, following
+        return None
+
     def _logged(self, clause: Clause, rows: list[int], rng: np.random.Generator) -> Lesson:
         states = [self.data.state(*self.data.locate(row)) for row in rows]
+        if size := self.view_size:
+            maps = [belief.begin(View.of(states[0], size))]
+            for before, after in pairwise(states):
+                now = _after(maps[-1], before, after)
+                maps = [*maps, now] if now else [belief.begin(View.of(after, size))]
+            states, rows = maps, rows[-len(maps) :]
         return self._lesson(clause, states, self.data.actions[rows].tolist(), rng)
 
     def _lesson(
@@ -123,6 +159,15 @@ class Material:
         for text, number in self.labels.simple.items():
             wordings.setdefault(self.labels.clauses[number], []).append(text)
         return wordings
+
+
+def _after(seen: State, before: State, after: State) -> State | None:
+    """What the agent knows once the world has gone from `before` to `after`, or None if it has lost its map."""
+    if not seen.frame:
+        return after
+    x, y = seen.tile(*before.offset(after.x, after.y))
+    moved = replace(seen, x=x, y=y, heading=after.heading, hand=after.hand)
+    return belief.advance(seen, seen, belief.Forecast([moved]), View.of(after, seen.frame.view_size))
 
 
 class Seen(NamedTuple):

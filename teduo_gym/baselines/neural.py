@@ -13,7 +13,7 @@ import torch
 
 from teduo_gym.agents.teduo.grounded import grounded
 from teduo_gym.baselines.network import Actor, Memory, Sizes
-from teduo_gym.baselines.senses import Senses, Watch, split_words
+from teduo_gym.baselines.senses import Senses, Watch, place_of, split_words
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError, StorageError
 from teduo_gym.core.policy import Episode, Policy
@@ -104,7 +104,7 @@ class NeuralPolicy(Policy):
 
 def _choose(episode: Episode, scores: np.ndarray) -> int:
     state = episode.state
-    situation = state.x, state.y, state.heading, state.hand, state.front
+    situation = *place_of(state), state.heading, state.hand, state.front
     temperature = min(WARMING * episode.memory.visits[situation], HOTTEST)
     episode.memory.visits[situation] += 1
     return int(np.argmax(scores + temperature * episode.rng.gumbel(size=len(scores))))

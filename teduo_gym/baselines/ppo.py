@@ -1,25 +1,33 @@
 """Stable-Baselines3's PPO. Unlike the other baselines it learns online, from the env's own reward."""
 
-from typing import Any
+from typing import Any, SupportsFloat
 
 import gymnasium as gym
 import numpy as np
 
 from teduo_gym.baselines.network import GoalEncoder, Sizes
 from teduo_gym.baselines.neural import Learner, NeuralPolicy
-from teduo_gym.baselines.senses import ROW_SIZE, Row
+from teduo_gym.baselines.senses import ROW_SIZE, Row, Watch
+from teduo_gym.core import belief
 from teduo_gym.core.extras import require
+from teduo_gym.core.observations import perceive
 from teduo_gym.core.state import State
+from teduo_gym.core.views import ViewName
 from teduo_gym.envs.registry import find_spec, make_env
+from teduo_gym.envs.tasks import TILE
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.wrappers.partial import PartialObservation
 
 sb3 = require("stable_baselines3", "baselines")
 SIZES = Sizes()
 ENVS, ROLLOUT = 8, 32
 
 
-class SensesObservation(gym.ObservationWrapper):
-    """`FullObservation`'s dict as the row that `policy` takes."""
+class SensesObservation(gym.Wrapper):
+    """`FullObservation`'s or `PartialObservation`'s dict as the row that `policy` takes."""
+
+    _state: State
+    _watch: Watch
 
     def __init__(self, env: gym.Env, policy: NeuralPolicy) -> None:
         super().__init__(env)
@@ -28,11 +36,23 @@ class SensesObservation(gym.ObservationWrapper):
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Row, dict]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self._watch = self._policy.watch(info["goal"], State.from_observation(obs), learning=True)
-        return self.observation(obs), info
+        while "image" in obs and info["kind"] == TILE:  # a partial view does not place a tile
+            obs, info = self.env.reset(options=options)
+        self._goal = info["goal"]
+        return self._begin(obs), info
 
-    def observation(self, observation: Any) -> Row:
-        return self._watch.see(State.from_observation(observation))
+    def step(self, action: Any) -> tuple[Row, SupportsFloat, bool, bool, dict]:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        last, percept = self._state, perceive(obs)
+        forecast = belief.stock_forecast(last, int(action))
+        state = percept if isinstance(percept, State) else belief.advance(last, last, forecast, percept)
+        self._state = state or last
+        return self._watch.see(state) if state else self._begin(obs), reward, terminated, truncated, info
+
+    def _begin(self, obs: Any) -> Row:
+        self._state = belief.begin(perceive(obs))
+        self._watch = self._policy.watch(self._goal, self._state, learning=True)
+        return self._watch.see(self._state)
 
 
 class _Extractor(sb3.common.torch_layers.BaseFeaturesExtractor):  # type: ignore[name-defined]
@@ -55,6 +75,7 @@ class PPO(Learner):
         env: str,
         reader: GoalReader | None = None,
         *,
+        view: ViewName = "full",
         episode_steps: int = 64,
         entropy: float = 0.01,
         learning_rate: float = 1e-3,
@@ -64,7 +85,8 @@ class PPO(Learner):
         spec, actor = find_spec(env), self.policy.actor
 
         def make() -> gym.Env:
-            return SensesObservation(gym.wrappers.TimeLimit(make_env(spec), episode_steps), self.policy)
+            made = PartialObservation(make_env(spec)) if view == "partial" else make_env(spec)
+            return SensesObservation(gym.wrappers.TimeLimit(made, episode_steps), self.policy)
 
         self.model = sb3.PPO(
             "MlpPolicy",

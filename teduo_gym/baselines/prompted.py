@@ -138,6 +138,13 @@ def _question(goal: str, state: State) -> str:
 
 def _describe(state: State) -> str:
     """The full listing, but for whole lines of wall, whose tiles would be three quarters of the prompt."""
+    if state.frame:
+        known = np.argwhere(state.grid != cells.UNSEEN)
+        (left, top), (right, bottom) = known.min(axis=0).tolist(), known.max(axis=0).tolist()
+        grid = state.grid[left : right + 1, top : bottom + 1]
+        grid = np.where(grid == cells.UNSEEN, np.uint16(cells.EMPTY), grid)
+        seen = State(grid, state.x - left, state.y - top, state.heading, state.hand)
+        return f"Only what has been seen so far is listed.\n{list_state(seen)}"
     wall = cells.kind(state.grid) == cells.WALL
     solid = wall | (cells.kind(state.grid) == cells.DOOR)
     columns, rows = solid.all(axis=1), solid.all(axis=0)

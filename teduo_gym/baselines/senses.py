@@ -2,6 +2,8 @@
 
 A rotated picture of a whole Synth level would be 43×43 tiles, nearly all empty. So a row holds the tiles
 close to the agent as a picture, and every door and object, however far, as a list.
+
+With a partial view, raw senses give that view alone, and abstracted senses the map of all that has been seen.
 """
 
 from __future__ import annotations
@@ -16,7 +18,8 @@ from numpy.typing import NDArray
 from teduo_gym.abstraction.describers import DESCRIBERS, Style
 from teduo_gym.abstraction.levelling import abstract
 from teduo_gym.core import cells
-from teduo_gym.core.state import OUTSIDE, State
+from teduo_gym.core.sight import View
+from teduo_gym.core.state import HEADINGS, OUTSIDE, State
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.progress import Progress
 from teduo_gym.models import sentences
@@ -32,11 +35,11 @@ PARTS = (WINDOW * WINDOW, MAX_THINGS * 3, 4, MAX_WORDS)
 """The window's cells; each thing's cell, steps ahead and steps right; hand, x, y and heading; the words."""
 ROW_SIZE = sum(PARTS)
 
+_UP = HEADINGS.index((0, -1))
 _STARTS = np.cumsum(PARTS)
 _AHEAD, _RIGHT = np.indices((WINDOW, WINDOW)).reshape(2, -1) - WINDOW // 2
-_IS_LISTED = ~np.isin(cells.kind(np.arange(1 << 16)), [cells.kind(cells.EMPTY), cells.WALL, cells.LAVA]) | (
-    np.arange(1 << 16) & cells.MARKS != 0
-)
+_UNLISTED = [cells.kind(cells.EMPTY), cells.kind(cells.UNSEEN), cells.WALL, cells.LAVA]
+_IS_LISTED = ~np.isin(cells.kind(np.arange(1 << 16)), _UNLISTED) | (np.arange(1 << 16) & cells.MARKS != 0)
 
 
 @dataclass
@@ -77,7 +80,7 @@ class Watch:
     def see(self, state: State) -> Row:
         """The row for the episode's next state."""
         if not self._goal:
-            return _row(state, self._words)
+            return _view_row(state, self._words) if state.frame else _row(state, self._words)
         if self._progress:
             self._progress.advance(state)
         else:
@@ -101,11 +104,28 @@ def split_words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
 
-def _row(state: State, words: list[int]) -> Row:
+def place_of(state: State) -> tuple[int, int]:
+    """On a map from partial views, counted from where the episode began, as the map's own corner moves."""
+    left, top = state.frame.origin if state.frame else (0, 0)
+    return state.x - left, state.y - top
+
+
+def _view_row(state: State, words: list[int]) -> Row:
+    """Only what is in view now, with the window ahead of the agent as in BabyAI."""
+    assert state.frame
+    size = state.frame.view_size
+    image = View.of(state, size).image
+    image[size // 2, -1] = cells.EMPTY
+    row = _row(State(image, size // 2, size - 1, _UP, state.hand), words, ahead=WINDOW // 2)
+    row[_STARTS[2] - 1] = state.heading
+    return row
+
+
+def _row(state: State, words: list[int], ahead: int = 0) -> Row:
     row = np.zeros(ROW_SIZE, np.float32)
     window, things, agent, said = (row[end - size : end] for end, size in zip(_STARTS, PARTS, strict=True))
 
-    x, y = state.tile(_AHEAD, _RIGHT)  # type: ignore[arg-type]
+    x, y = state.tile(_AHEAD + ahead, _RIGHT)  # type: ignore[arg-type]
     width, height = state.grid.shape
     inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
     window[:] = np.where(inside, state.grid[x % width, y % height], OUTSIDE)
@@ -116,6 +136,6 @@ def _row(state: State, words: list[int]) -> Row:
         listed = listed[np.lexsort([abs(listed[:, 1:]).sum(1), listed[:, 0] & cells.MARKS == 0])[:MAX_THINGS]]
     things[: listed.size] = listed.ravel()
 
-    agent[:] = state.hand, state.x, state.y, state.heading
+    agent[:] = state.hand, *place_of(state), state.heading
     said[: len(words)] = words
     return row

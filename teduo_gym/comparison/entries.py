@@ -119,7 +119,10 @@ class Job:
 
     @property
     def _making(self) -> Step:
-        name, scores = f"compare/{self.name}-{self.repeat}", ("episodes-*.json", "cost-*.json")
+        name, scores = (
+            f"{self.comparison.root.name}/{self.name}-{self.repeat}",
+            ("episodes-*.json", "cost-*.json"),
+        )
         return Step(name, [self.folder], self._options, ignores=scores)
 
     @property
@@ -154,7 +157,10 @@ class Job:
 def builtin_entry(name: str, jobs: list[Job]) -> Entry:
     method = METHODS[name]
     outcomes = [job.outcome() for job in jobs if job.name == name]
-    return Entry(name, method.about, method.learns_from, method.sees, outcomes)
+    sees = method.sees
+    if outcomes[0].report.view == "partial":
+        sees = sees.replace("raw state", "raw view").replace("state", "map")
+    return Entry(name, method.about, method.learns_from, sees, outcomes)
 
 
 def own_entry(comparison: Comparison, name: str, policy: Any) -> Entry:
@@ -188,6 +194,7 @@ def find_policy(reference: str) -> Any:
 def _episodes(comparison: Comparison, slow: bool) -> dict[str, Any]:
     """Every policy gets the harness's default seed, so the episodes are those of the run's own results."""
     return {
+        "view": comparison.view,
         "episodes": comparison.episodes(slow),
         "layouts": comparison.layouts,
         "goals": list(split_of(make_env(find_spec(comparison.env))).wordings),

@@ -33,13 +33,15 @@ class Method:
 
 
 def _teduo(comparison: Comparison, folder: Path, repeat: int) -> Made:
-    """The run's agent or, for a later seed, another run on the same data."""
+    """The run's agent or, for a later seed or the other view, another run on the same data."""
     run = comparison.run
-    if repeat:
+    if repeat or not comparison.has_runs_view:
         again, env = RunFolder(folder / "run"), tuple(comparison.config["collect"]["env"])
         with again.claimed():
             comparison.reader().save(again.reader)  # so that no goal is put to the language model again
         options = RunOptions(again.root, config=run.config, env=env, dataset=str(run.data), workers=1)
+        if not comparison.has_runs_view:
+            options = replace(options, view=comparison.view, solver="model")
         run = pipeline.run(replace(options, seed=_seed(comparison, repeat)), until="finetune", progress=False)
     training = files.read_json(run.training, "training")
     return run.agent, {name: training[name] for name in ("seconds", "threads")}
@@ -70,9 +72,8 @@ def _tuned(
 ) -> Callable[[Comparison, Path, int], Made]:
     def make(comparison: Comparison, folder: Path, repeat: int) -> Made:
         new = partial(learner(comparison), seed=_seed(comparison, repeat), **fixed)
-        policy, account = tune(
-            new, candidates, comparison.env, comparison.seconds, comparison.options.validation_episodes
-        )
+        episodes = comparison.options.validation_episodes
+        policy, account = tune(new, candidates, comparison.env, comparison.seconds, episodes, comparison.view)
         policy.save(folder)
         return folder, account
 
@@ -99,7 +100,7 @@ def _cql(comparison: Comparison) -> Callable[..., Learner]:
 def _ppo(comparison: Comparison) -> Callable[..., Learner]:
     from teduo_gym.baselines.ppo import PPO
 
-    return partial(PPO, comparison.env, comparison.reader())
+    return partial(PPO, comparison.env, comparison.reader(), view=comparison.view)
 
 
 def _il_bot(comparison: Comparison) -> Callable[..., Learner]:

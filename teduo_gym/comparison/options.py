@@ -17,6 +17,9 @@ class CompareOptions:
     add: tuple[str, ...] = ()
     """Policies of your own, as module:object or as an agent's folder. The object may be a policy, its class,
     a function (obs, goal) -> action, or an SB3 or d3rlpy model."""
+    view: Literal["full", "partial"] | None = None
+    """What every policy is trained and scored with. Default: the run's own. With the other one, TEDUO's step 3
+    is done again on the run's data, and all is written to compare-VIEW/."""
     seeds: int = 1
     """Train each learned policy this many times, TEDUO's step 3 included, and give intervals across seeds."""
     seconds: float | None = None

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from teduo_gym.agents.teduo.grounded import grounded
-from teduo_gym.world.rule_files import load_rules
 from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.views import ViewName
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models import vllm
 from teduo_gym.models.devices import use_device
@@ -22,6 +22,7 @@ from teduo_gym.runs.config import Config
 from teduo_gym.runs.folder import RunFolder
 from teduo_gym.runs.learning import Learning
 from teduo_gym.runs.results import scored_layouts
+from teduo_gym.world.rule_files import load_rules
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,15 @@ class Comparison:
 
     @property
     def root(self) -> Path:
-        return self.run.root / "compare"
+        return self.run.root / ("compare" if self.has_runs_view else f"compare-{self.view}")
+
+    @property
+    def view(self) -> ViewName:
+        return self.options.view or self.config["collect"]["view"]
+
+    @property
+    def has_runs_view(self) -> bool:
+        return bool(self.view == self.config["collect"]["view"])
 
     @property
     def env(self) -> str:
@@ -81,12 +90,16 @@ class Comparison:
     def reader(self) -> GoalReader:
         """The run's reader, with all that it has been asked in this comparison."""
         kept, learned = self.root / "reader.json", Learning(self.run, self.config)
-        return grounded(GoalReader.load(kept), load_rules(self.run.planner)) if kept.exists() else learned.reader
+        return (
+            grounded(GoalReader.load(kept), load_rules(self.run.planner)) if kept.exists() else learned.reader
+        )
 
     def keep(self, reader: GoalReader) -> None:
         reader.save(self.root / "reader.json")
 
     def material(self) -> Material:
-        paths = Paths.load(self.run.paths) if self.config["solve"]["solver"] == "tabular" else None
         learned = Learning(self.run, self.config)
+        if self.view == "partial":
+            return Material(learned.data, learned.labels, self.reader(), view_size=learned.view_size)
+        paths = Paths.load(self.run.paths) if self.config["solve"]["solver"] == "tabular" else None
         return Material(learned.data, learned.labels, self.reader(), paths)

@@ -9,6 +9,7 @@ from typing import Any
 
 from teduo_gym.comparison.entries import Entry
 from teduo_gym.comparison.settings import Comparison
+from teduo_gym.core.views import VIEWS
 from teduo_gym.envs.assign import PLAIN
 from teduo_gym.evaluation.intervals import Estimate, across_seeds
 from teduo_gym.evaluation.report import MEASURES, as_text, markdown
@@ -48,6 +49,10 @@ def cells_of(entries: Sequence[Entry]) -> list[Cell]:
     return entries[0].outcomes[0].report.cells
 
 
+def view_of(entry: Entry) -> str:
+    return entry.outcomes[0].report.view
+
+
 def episodes_of(entry: Entry) -> int:
     report = entry.outcomes[0].report
     return len(report.records) // len(report.cells)
@@ -79,6 +84,7 @@ def summary(entries: Sequence[Entry]) -> Table:
                 "policy": entry.name,
                 "learns from": entry.learns_from,
                 "sees": entry.sees,
+                "view": view_of(entry),
                 "training × threads": training,
                 "s / episode": f"{spent['seconds_per_episode']:.2f}",
                 "episodes": f"{episodes_of(entry)}" + f" × {seeds} seeds" * (seeds > 1),
@@ -95,6 +101,7 @@ def details(entries: Sequence[Entry]) -> Table:
     return [
         {
             "policy": entry.name,
+            "view": view_of(entry),
             "layouts": cell[0],
             "goals": cell[1],
             "success %": _percent(estimate(entry, "success", cell)),
@@ -122,6 +129,7 @@ def effects(entries: Sequence[Entry]) -> Table:
             rows.append(
                 {
                     "policy": pair[0].name,
+                    "view": view_of(pair[0]),
                     "layouts": layouts,
                     "goals": goals,
                     "abstraction": f"{abstracted - raw:+.0f}",
@@ -138,7 +146,10 @@ def legend(comparison: Comparison, entries: Sequence[Entry]) -> str:
         "Success in percent, for each pairing of layouts / goals, with 95% intervals across episodes"
         + (" and, for a row with several, across seeds." if comparison.options.seeds > 1 else "."),
         f"All policies play the same episodes, up to {f'{limit} steps' if limit else 'the step limit of the env'}.",
+        f"They are trained and scored with {VIEWS[comparison.view]}.",
     ]
+    if not comparison.has_runs_view:
+        sentences.append(f"The run's data were collected with {VIEWS[comparison.config['collect']['view']]}.")
     if fewer := [entry.name for entry in entries if episodes_of(entry) < comparison.episodes()]:
         sentences.append(
             f"Slow rows ({', '.join(fewer)}) play only the first {comparison.episodes(slow=True)} of each cell."
@@ -158,7 +169,7 @@ def as_csv(entries: Sequence[Entry]) -> str:
                     strict=True,
                 )
             about = {"seeds": len(entry.outcomes), "learns_from": entry.learns_from, "sees": entry.sees}
-            rows.append(row | about | cost(entry))
+            rows.append(row | about | cost(entry) | {"view": view_of(entry)})
     text = io.StringIO()
     writer = csv.DictWriter(text, rows[0], lineterminator="\n")
     writer.writeheader()
@@ -188,7 +199,7 @@ def as_latex(comparison: Comparison, entries: Sequence[Entry]) -> str:
             r"\begin{table*}",
             rf"\caption{{{_for_latex(f'{comparison.env}. {legend(comparison, entries)}')}}}",
             r"\resizebox{\textwidth}{!}{%",
-            rf"\begin{{tabular}}{{lll{'r' * (len(rows[0]) - 3)}}}",
+            rf"\begin{{tabular}}{{llll{'r' * (len(rows[0]) - 4)}}}",
             *(r"\toprule", header, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}}",
             r"\end{table*}",

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from teduo_gym.baselines.neural import Learner, NeuralPolicy
+from teduo_gym.core.views import ViewName
 from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.harness import evaluate
 
@@ -30,7 +31,12 @@ class _Candidate:
 
 
 def tune(
-    make: Callable[..., Learner], candidates: Sequence[Settings], env: str, seconds: float, episodes: int
+    make: Callable[..., Learner],
+    candidates: Sequence[Settings],
+    env: str,
+    seconds: float,
+    episodes: int,
+    view: ViewName = "full",
 ) -> tuple[NeuralPolicy, dict[str, Any]]:
     """The best policy, and an account of the search.
 
@@ -44,7 +50,13 @@ def tune(
         candidate.train(share, seconds)
         policy = candidate.learner.policy
         score = evaluate(
-            policy, env, episodes=episodes, layouts="validation", goals=goals, max_steps=VALIDATION_STEPS
+            policy,
+            env,
+            view=view,
+            episodes=episodes,
+            layouts="validation",
+            goals=goals,
+            max_steps=VALIDATION_STEPS,
         ).score()
         account = {"seconds": candidate.seconds, "updates": candidate.learner.updates}
         looks.append({"settings": dict(candidate.settings), **account, "success": score.success.mean})

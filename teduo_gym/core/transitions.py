@@ -109,6 +109,11 @@ class Transitions:
         flat = np.split(self.tiles, np.cumsum(self.shapes.prod(axis=1))[:-1])
         return [tiles.reshape(shape) for tiles, shape in zip(flat, self.shapes, strict=True)]
 
+    @property
+    def is_whole(self) -> bool:
+        """False for data from partial views, which leave some tiles unseen."""
+        return not (self.tiles == cells.UNSEEN).any()
+
     @cached_property
     def starts(self) -> NDArray[np.int64]:
         """Each episode's first transition, then the total."""

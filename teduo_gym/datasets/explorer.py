@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from teduo_gym.core import cells
-from teduo_gym.core.cells import ANCHOR, COLOR, EMPTY, SORT, TARGET
+from teduo_gym.core.cells import ANCHOR, COLOR, EMPTY, SORT, TARGET, UNSEEN
 from teduo_gym.core.state import HEADINGS, State
 from teduo_gym.world.events import Aim, Event
 from teduo_gym.world.search import Search
@@ -51,16 +51,26 @@ class Experimenter:
         self._tries = self._idling = 0
 
     def act(self, state: State) -> int:
-        expected = self._expected
-        if not expected or (state.pose, state.hand, state.front) != (
-            expected.pose,
-            expected.hand,
-            expected.front,
-        ):
+        if self._last and state.frame:
+            self._follow_map(self._last[0], state)
+        if not self._expected or _near(state) != _near(self._expected):
             self._plan = []
         action = self._choose(state)
         self._last, self._expected = (state, action), self._search.rules.step(state, action)[0]
         return action
+
+    def _follow_map(self, last: State, state: State) -> None:
+        """A map from partial views grows, which moves its tiles. One that was begun anew ends the errand."""
+        assert self._last
+        dx, dy = state.shift_from(last)
+        if min(dx, dy) < 0 or any(np.add(last.grid.shape, (dx, dy)) > state.grid.shape):
+            self._errand, self._expected, self._last = [], None, None
+            return
+        self._errand = [
+            (aim, {(x + dx, y + dy): mark for (x, y), mark in marks.items()}) for aim, marks in self._errand
+        ]
+        self._expected = self._expected and self._expected.in_frame_of(state)
+        self._last = last.in_frame_of(state), self._last[1]
 
     def _choose(self, state: State) -> int:
         if not (self._plan or self._errand or self._tries or self._idling):
@@ -70,7 +80,8 @@ class Experimenter:
             grid = state.grid.copy()
             for tile, mark in marks.items():
                 grid[tile] |= mark
-            self._plan = self._search.plan(state.holding(grid, state.hand), aim) or []
+            search = self._search.plan if marks else self._search.pursue  # with no target, that looks around
+            self._plan = search(state.holding(grid, state.hand), aim) or []
             if not self._plan:
                 self._errand, self._tries, self._idling = [], 0, 3
         if self._plan:
@@ -83,6 +94,8 @@ class Experimenter:
 
     def _new_errand(self, state: State) -> list[tuple[Aim, dict[tuple[int, int], int]]]:
         thing, rng = self._pick(state), self._rng
+        if state.at(*thing) == UNSEEN:
+            return [(_FACING, {})]
         role = self._search.traits.roles(EMPTY)[state.at(*thing)]
         if role in (Role.PORTABLE, Role.PUSHABLE) and rng.random() < BRINGING * (1 + (role == Role.PUSHABLE)):
             return [(_PUTTING, {self._pick(state): ANCHOR, thing: TARGET})]
@@ -120,6 +133,10 @@ class Experimenter:
         action = int(self._rng.choice(cells.DONE, p=weights / weights.sum()))
         self._tried.update([situation, (*situation, action)])
         return action
+
+
+def _near(state: State) -> tuple[int, ...]:
+    return *state.pose, state.hand, state.front
 
 
 def _situation(front: int, hand: int) -> tuple[int, int, bool]:

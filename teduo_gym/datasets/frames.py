@@ -1,4 +1,4 @@
-"""Other people's stacked observations, ours or `FullyObsWrapper`'s, as arrays of cells and poses."""
+"""Other people's stacked observations, ours, `FullyObsWrapper`'s or partial views, as arrays of cells and poses."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from teduo_gym.core import cells
 from teduo_gym.core.errors import StorageError
+from teduo_gym.core.sight import View
 from teduo_gym.core.state import HEADINGS, OUTSIDE, check_grid_size
 
 Mask = NDArray[np.bool_]
@@ -19,7 +20,9 @@ Mask = NDArray[np.bool_]
 AGENT = OBJECT_TO_IDX["agent"]
 HIDDEN = cells.cell_of("agent")
 """The agent's own tile, which `FullyObsWrapper` paints over."""
-RECORD = "Record through teduo_gym.wrappers.FullObservation or minigrid's FullyObsWrapper."
+RECORD = (
+    "Record a bare env's observations, or those of teduo_gym's FullObservation or minigrid's FullyObsWrapper."
+)
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Frames:
     grids: cells.Cells  # (frames, width, height)
     poses: NDArray[np.int64]  # (frames, 3): x, y, heading
     hands: cells.Cells | None  # None where the observations hide the hand and the agent's tile
+    is_partial: bool = False  # then the grids are views, and the poses hold only the compass
+    has_compass: bool = True
 
     @classmethod
     def of(cls, observations: Any) -> Frames:
@@ -36,15 +41,34 @@ class Frames:
         grids = _packed(observations.get("image") if isinstance(observations, Mapping) else observations)
         agent = cells.kind(grids) == AGENT
         if not agent.any():
-            raise StorageError(
-                "These are the agent's {}×{} partial views. They do not show where it is or what the rest "
-                "of the grid holds, so no transition can be labelled. {}".format(*grids.shape[1:], RECORD)
-            )
+            compass = observations.get("direction") if isinstance(observations, Mapping) else None
+            return cls._of_views(grids, compass)
         if (agent.sum(axis=(1, 2)) != 1).any() or cells.status(grids[agent]).max() >= len(HEADINGS):
             raise not_a_grid()
         poses = np.stack([*agent.nonzero()[1:], cells.status(grids[agent])], axis=1)
         grids[agent] = HIDDEN
         return cls(grids, poses, None)
+
+    @classmethod
+    def _of_views(cls, images: cells.Cells, compass: Any) -> Frames:
+        count, width, height = images.shape
+        if width != height or width % 2 == 0 or width < 3:
+            raise StorageError(
+                f"These {width}×{height} images show no agent, and are not the odd squares of a partial view. {RECORD}"
+            )
+        if np.isin(cells.kind(images[:, width // 2, -1]), (cells.kind(cells.UNSEEN), cells.WALL)).any():
+            raise StorageError(
+                f"These images show no agent, and a partial view would have its hand at [{width // 2}, {width - 1}]. "
+                "If they are indexed [y, x], swap those axes back."
+            )
+        poses = np.zeros((count, 3), np.int64)
+        if compass is not None:
+            if np.size(compass) != count or not np.isin(compass, range(len(HEADINGS))).all():
+                raise StorageError(
+                    "Each image needs one direction from 0 to 3. Give those, or the images alone."
+                )
+            poses[:, 2] = np.ravel(compass)
+        return cls(images, poses, None, is_partial=True, has_compass=compass is not None)
 
     @classmethod
     def _of_ours(cls, observations: Mapping[str, Any]) -> Frames:
@@ -63,17 +87,26 @@ class Frames:
     @classmethod
     def join(cls, parts: Sequence[Frames]) -> Frames:
         hands = [part.hands for part in parts if part.hands is not None]
-        return cls(
-            np.concatenate([part.grids for part in parts]),
-            np.concatenate([part.poses for part in parts]),
-            np.concatenate(hands) if hands else None,
+        return replace(
+            parts[0],
+            grids=np.concatenate([part.grids for part in parts]),
+            poses=np.concatenate([part.poses for part in parts]),
+            hands=np.concatenate(hands) if hands else None,
         )
 
     def __len__(self) -> int:
         return len(self.poses)
 
     def __getitem__(self, rows: Any) -> Frames:
-        return Frames(self.grids[rows], self.poses[rows], None if self.hands is None else self.hands[rows])
+        hands = None if self.hands is None else self.hands[rows]
+        return replace(self, grids=self.grids[rows], poses=self.poses[rows], hands=hands)
+
+    @property
+    def form(self) -> tuple:
+        return self.grids.shape[1:], self.hands is None, self.is_partial, self.has_compass
+
+    def view(self, row: int) -> View:
+        return View(self.grids[row], self.poses.item(row, 2) if self.has_compass else None)
 
     def same_as(self, other: Frames) -> Mask:
         same = (self.poses == other.poses).all(axis=1) & (self.grids == other.grids).all(axis=(1, 2))

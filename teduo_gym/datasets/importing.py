@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -14,6 +15,7 @@ from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets.episodes import episodes_of
 from teduo_gym.datasets.frames import Frames, not_a_grid
 from teduo_gym.datasets.logs import Log, as_actions
+from teduo_gym.datasets.views import episodes_of_views
 
 COLUMNS = ("x", "a", "x_next", "terminated", "truncated")
 BATCH_ROWS = 20_000
@@ -38,11 +40,11 @@ def open_dataset(source: str | Path) -> Transitions:
 
 def from_minari(dataset: Any) -> Transitions:
     """From a live `minari.MinariDataset`."""
-    return Transitions.of(episode for log in _minari_logs(dataset) for episode in episodes_of(log))
+    return _from_logs(_minari_logs(dataset))
 
 
 def from_arrays(x: Any, a: Any, x_next: Any, terminated: Any = None, truncated: Any = None) -> Transitions:
-    """From one row for each transition: `FullyObsWrapper` images, or dicts of stacked `FullObservation`s.
+    """From one row for each transition: stacked images, partial or whole, or dicts of stacked observations.
 
     Rows may be missing, and may come from a vector env that resets by itself. Without `terminated`, every
     episode's end counts as a termination, unless `truncated` marks it.
@@ -59,17 +61,27 @@ def from_arrays(x: Any, a: Any, x_next: Any, terminated: Any = None, truncated: 
         raise StorageError(
             "x, a, x_next and terminated must have one row for each transition. Check their lengths."
         )
-    if before.grids.shape != after.grids.shape or (before.hands is None) != (after.hands is None):
+    if before.form != after.form:
         raise StorageError("x and x_next differ in shape. Record both in the same way.")
     log = Log(before, actions, after, None if terminated is None else stopped, stopped | cut)
-    return Transitions.of(episodes_of(log))
+    return _from_logs(iter([log]))
+
+
+def _from_logs(logs: Iterator[Log]) -> Transitions:
+    first = list(islice(logs, 1))
+    if first and first[0].before.is_partial:
+        return Transitions.of(episodes_of_views(chain(first, logs)))
+    return Transitions.of(episode for log in chain(first, logs) for episode in episodes_of(log))
 
 
 def _from_npz(path: Path) -> Transitions:
     try:
         with np.load(path, allow_pickle=False) as stored:
-            arrays = {name: stored[name] for name in COLUMNS if name in stored}
+            arrays: dict[str, Any] = {name: stored[name] for name in COLUMNS if name in stored}
             found = list(stored)
+            if {"x", "x_next", "direction", "direction_next"} <= set(found):
+                arrays["x"] = {"image": arrays["x"], "direction": stored["direction"]}
+                arrays["x_next"] = {"image": arrays["x_next"], "direction": stored["direction_next"]}
     except EOFError:
         arrays, found = {}, []
     except (OSError, ValueError, TypeError, BadZipFile) as error:

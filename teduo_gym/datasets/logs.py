@@ -68,7 +68,8 @@ def as_actions(given: Any, rows: int) -> NDArray[np.int64]:
 
 
 def tidied(log: Log) -> Log:
-    log = _upright(_in_order(log))
+    log = _in_order(log)
+    log = log if log.before.is_partial else _upright(log)
     _check_actions(log)
     return log
 
@@ -99,8 +100,9 @@ def _in_order(log: Log) -> Log:
     if shares[0] > np.median(shares) + IN_ORDER:
         return log
     if log.before.hands is None:
+        lacking = "map" if log.before.is_partial else "carried object"
         raise StorageError(
-            "These transitions are not in the order played, so the carried object cannot be recovered. "
+            f"These transitions are not in the order played, so the {lacking} cannot be recovered. "
             "Keep them in order, or record through teduo_gym.wrappers.FullObservation."
         )
     return replace(log, envs=0)

@@ -3,12 +3,12 @@
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 from minigrid.envs.babyai.core.roomgrid_level import RoomGridLevel
 from minigrid.utils.baby_ai_bot import BabyAIBot, GoNextToSubgoal
 
 from teduo_gym.envs.registry import split_of
 from teduo_gym.envs.tasks import GoToTileInstr, awaits_done
+from teduo_gym.wrappers.partial import tiles_in_view
 
 SEARCHES_PER_STEP = 200
 
@@ -53,15 +53,7 @@ class Bot(BabyAIBot):
 
     def _process_obs(self) -> None:
         """Mark what is in view as seen, as the stock bot does one tile at a time."""
-        level = self.mission.unwrapped
-        across, down = level.gen_obs_grid()[1].nonzero()
-        size = level.agent_view_size
-        tiles = (
-            level.agent_pos
-            + np.outer(size - 1 - down, level.dir_vec)
-            + np.outer(across - size // 2, level.right_vec)
-        )
-        self.vis_mask[*tiles[((tiles >= 0) & (tiles < self.vis_mask.shape)).all(axis=1)].T] = True
+        self.vis_mask[*tiles_in_view(self.mission.unwrapped).T] = True
 
     def _breadth_first_search(self, *args: Any, **kwargs: Any) -> Any:
         if self.bfs_counter > SEARCHES_PER_STEP:

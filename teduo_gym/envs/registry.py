@@ -17,7 +17,7 @@ from teduo_gym.core.vocabulary import StateNames, Vocabulary
 from teduo_gym.envs.assign import LAYOUTS, AssignGoal, Split
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.envs.tasks import Task
-from teduo_gym.wrappers import FullObservation
+from teduo_gym.wrappers import FullObservation, PartialObservation
 from teduo_gym.wrappers.moves import layers
 
 Maker = Callable[..., gym.Env]
@@ -97,20 +97,39 @@ def wrap_level(
     return FullObservation(AssignGoal(level(**kwargs), split, layouts, goals))
 
 
-def find_spec(env_id: str, **kwargs: Any) -> EnvSpec:
-    """All that is needed to build an env, in this process or another. Takes `module:Id-v0` too."""
+def find_spec(env: str | gym.Env, **kwargs: Any) -> EnvSpec:
+    """All that is needed to build an env, in this process or another. Takes `module:Id-v0` or a made env too."""
+    spec = _named(env) if isinstance(env, str) else _of_made(env)
+    if spec.id in _REGISTERED and "registered" in spec.kwargs:  # a worker may not have registered it
+        own = {name: value for name, value in spec.kwargs.items() if name != "registered"}
+        spec = replace(spec, entry_point=_REGISTERED[spec.id], kwargs=own)
+    return replace(spec, kwargs={**spec.kwargs, **kwargs}, disable_env_checker=True)
+
+
+def _of_made(env: gym.Env) -> EnvSpec:
+    if not (spec := getattr(env, "spec", None)):
+        raise ConfigError(f"Cannot make more envs like {env!r:.80}. Give an id, or what gym.make returned.")
+    if unknown := [wrapper.name for wrapper in spec.additional_wrappers if wrapper.kwargs is None]:
+        raise ConfigError(
+            f"Cannot make more envs with {unknown[0]} on. Give what gym.make returned, and a view."
+        )
+    wrappers = list(spec.additional_wrappers)
+    while wrappers and wrappers[-1].name in (FullObservation.__name__, PartialObservation.__name__):
+        wrappers.pop()  # `make_env` sees to the observation
+    is_ours = [wrapper.name for wrapper in wrappers] == [AssignGoal.__name__]  # the entry point puts it on
+    return replace(spec, additional_wrappers=() if is_ours else tuple(wrappers))
+
+
+def _named(env_id: str) -> EnvSpec:
     module, _, name = env_id.rpartition(":")
     try:
         if module:
             import_module(module)
-        spec = gym.spec(name)
+        return gym.spec(name)
     except (ImportError, gym.error.Error) as error:
         raise ConfigError(
             f"Cannot find the env {env_id!r}: {error} Give a registered id, or module:Id-v0 to import its module."
         ) from error
-    if spec.id in _REGISTERED and "registered" in spec.kwargs:  # a worker may not have registered it
-        spec = replace(spec, entry_point=_REGISTERED[spec.id], kwargs={})
-    return replace(spec, kwargs={**spec.kwargs, **kwargs}, disable_env_checker=True)
 
 
 def make_env(spec: EnvSpec) -> gym.Env:

@@ -27,12 +27,13 @@ class GoToTileInstr(verifier.ActionInstr):
         return "success" if tuple(self.env.agent_pos) == self.tile else "continue"
 
 
+TILE = "tile"
 KINDS = {
     verifier.GoToInstr: "go",
     verifier.PickupInstr: "pick",
     verifier.OpenInstr: "open",
     verifier.PutNextInstr: "put",
-    GoToTileInstr: "tile",
+    GoToTileInstr: TILE,
 }
 _JOINS = {", then ": verifier.BeforeInstr, " after you ": verifier.AfterInstr, " and ": verifier.AndInstr}
 _VERBS = {

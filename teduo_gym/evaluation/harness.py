@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,12 +20,16 @@ from tqdm.auto import tqdm
 from teduo_gym.core import parallel
 from teduo_gym.core.cells import ACTIONS
 from teduo_gym.core.errors import ConfigError, GoalError
+from teduo_gym.core.views import ViewName, check_view
 from teduo_gym.envs.assign import OWN, PLAIN, Split
 from teduo_gym.envs.bot import GaveUp
 from teduo_gym.envs.registry import find_spec, make_env, split_of
-from teduo_gym.evaluation.players import Player, as_player
+from teduo_gym.envs.tasks import TILE
+from teduo_gym.evaluation.players import Player, as_player, starts_an_engine
 from teduo_gym.evaluation.report import Record, Report
 from teduo_gym.wrappers.moves import layers
+
+log = logging.getLogger(__name__)
 
 JOB_EPISODES = 100
 
@@ -32,12 +37,14 @@ JOB_EPISODES = 100
 class Trial(NamedTuple):
     seed: int
     options: dict[str, str]
+    view: ViewName
 
 
 def evaluate(
     policy: Any,
-    env: str = "Teduo/Synth-v0",
+    env: str | gym.Env = "Teduo/Synth-v0",
     *,
+    view: ViewName | None = None,
     episodes: int = 100,
     layouts: str | Sequence[str] | None = None,
     goals: str | Sequence[str] | None = None,
@@ -55,14 +62,24 @@ def evaluate(
     episode ends at the env's own step limit, which may vary by mission, unless `max_steps` replaces it. A
     `GoalError` ends its episode, which counts as refused. `workers`, a count or a Ray address, needs the
     policy as a name or a folder.
+
+    `env` is an id, or what `gym.make` returned. With `view="partial"` the policy is shown what a bare env gives,
+    and goals that name a tile are left out. The default is "partial" for a bare env, and otherwise "full".
     """
+    if view is None:
+        is_whole = isinstance(env, str) or "grid" in getattr(env.observation_space, "spaces", ())
+        view = "full" if is_whole else "partial"
+    check_view(view)
     if episodes < 1 or seed < 0 or (max_steps is not None and max_steps < 1):
         raise ConfigError("episodes and max_steps must be at least 1, and seed at least 0.")
     if workers != 1 and not isinstance(policy, str | Path):
         raise ConfigError("Each worker loads the policy itself. Pass its name or folder, or use workers=1.")
+    if isinstance(workers, int) and workers > 1 and starts_an_engine(policy):
+        log.info("This agent uses vLLM, which takes most of a GPU, so it plays in one process.")
+        workers = 1
     spec = find_spec(env, **(env_kwargs or {}))
     spec = replace(spec, max_episode_steps=None) if max_steps else spec
-    trials = _trials(split_of(make_env(spec)), layouts, goals, episodes, seed)
+    trials = _trials(split_of(make_env(spec)), layouts, goals, episodes, seed, view)
     with parallel.pool(workers) as run:
         played: Iterator[Record]
         if workers == 1:
@@ -81,6 +98,7 @@ def _trials(
     goals: str | Sequence[str] | None,
     count: int,
     seed: int,
+    view: ViewName,
 ) -> list[Trial]:
     layouts = (
         [layouts] if isinstance(layouts, str) else layouts or (["train", "test"] if split.goals else ["test"])
@@ -89,11 +107,17 @@ def _trials(
     trials = []
     for cell in product(layouts, goals):
         kinds = list(dict.fromkeys(task.kind for task in split.wordings.get(cell[1], ())))
+        if view == "partial" and TILE in kinds:
+            kinds.remove(TILE)
+            if not kinds:
+                raise ConfigError(
+                    f"All the {cell[1]} goals name a tile, which a partial view does not place. Use the full view."
+                )
         name = repr((cell[0], cell[1].removesuffix(PLAIN)))
         seeds = np.random.default_rng([seed, zlib.crc32(name.encode())]).integers(2**53, size=count)
         for number, drawn in enumerate(seeds.tolist()):
             kind = {"kind": kinds[number % len(kinds)]} if kinds else {}
-            trials.append(Trial(drawn, {"layouts": cell[0], "goals": cell[1], **kind}))
+            trials.append(Trial(drawn, {"layouts": cell[0], "goals": cell[1], **kind}, view))
     return trials
 
 
@@ -130,8 +154,7 @@ def _open(player: Player, games: Mapping[int, _Game]) -> None:
 def _move(player: Player, games: Mapping[int, _Game]) -> None:
     if not games:
         return
-    # Copies, so that a policy which writes to its input cannot change how the step is judged.
-    observations = [{key: value.copy() for key, value in game.obs.items()} for game in games.values()]
+    observations = [game.shown() for game in games.values()]
     try:
         actions = player.act(list(games), observations, [game.info["goal"] for game in games.values()])
     except (GoalError, GaveUp) as error:
@@ -147,7 +170,7 @@ class _Game:
     def __init__(self, env: gym.Env, trial: Trial, max_steps: int | None) -> None:
         self.env, self.trial = env, trial
         self.obs, self.info = env.reset(seed=trial.seed, options=trial.options)
-        self.level = env.unwrapped
+        self.level: Any = env.unwrapped
         if max_steps:
             self.level.set_wrapper_attr("max_steps", max_steps)
         limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, TimeLimit)]
@@ -159,6 +182,12 @@ class _Game:
     @property
     def over(self) -> bool:
         return self.ended or self.refusal is not None
+
+    def shown(self) -> dict[str, Any]:
+        """A copy, so that a policy which writes to its input cannot change how the step is judged."""
+        if self.trial.view == "partial":
+            return {**self.level.gen_obs(), "mission": self.info["goal"]}
+        return {key: value.copy() for key, value in self.obs.items()}
 
     def step(self, action: Any) -> None:
         if np.size(action) != 1 or action not in range(len(ACTIONS)):

@@ -1,7 +1,8 @@
-"""Step 1's labels against BabyAI's own verifier (the paper's Table D.5). Nothing here feeds back into learning."""
+"""Step 1's labels against ground truth (the paper's Table D.5). Nothing here feeds back into learning."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,15 @@ from minigrid.envs.babyai.core import verifier
 
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.core import cells
+from teduo_gym.core.errors import GoalError
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.envs import tasks
 from teduo_gym.envs.bot import checks_by_babyai
 from teduo_gym.envs.registry import make_env, split_of
+from teduo_gym.evaluation.report import Record, Report
+from teduo_gym.language.progress import Progress
+from teduo_gym.language.reader import GoalReader
 from teduo_gym.world.steps import Steps
 
 SAMPLE = 10_000
@@ -25,7 +30,7 @@ SAMPLE = 10_000
 def label_quality(
     spec: EnvSpec, data: Transitions, labels: Labels, sample: int = SAMPLE
 ) -> list[dict[str, Any]]:
-    """Precision and recall for each kind of goal, over the first `sample` transitions.
+    """Precision and recall for each kind of goal, by BabyAI's verifier on the first `sample` transitions.
 
     Only single clauses without places have a truth that holds across a whole dataset; others are skipped.
     """
@@ -56,6 +61,46 @@ def label_quality(
         counts[known[text].kind].update(
             goals=1, true=len(truth[text]), labelled=int(labelled.sum()), right=right
         )
+    return _rows(counts)
+
+
+def episode_label_quality(
+    spec: EnvSpec, reports: Iterable[Report], reader: GoalReader, labels: Labels
+) -> list[dict[str, Any]]:
+    """The same for any env, which can judge only an episode's own goal. Some of each report's are played again.
+
+    A label is right if the env reports success at that step. If the env waits for `done`, only labels at or just
+    before a `done` count.
+    """
+    env, counts = make_env(spec), defaultdict[str, Counter[str]](Counter)
+    goals = defaultdict[str, set[str]](set)
+    records = [record for report in reports for record in _sample(report.records)]
+    last_actions = {record.actions[-1] for record in records if record.success}
+    wants_done = last_actions == {str(cells.DONE)}
+    for record in records:
+        state = State.from_observation(env.reset(seed=record.seed, options=record.options)[0])
+        labelled, actions = [], list(map(int, record.actions))
+        with suppress(GoalError):  # a goal that cannot be read gets no label
+            progress = Progress(reader.read(record.goal, state), state, labels.by_clause)
+            labelled = [progress.advance(State.from_observation(env.step(action)[0])) for action in actions]
+        if wants_done:  # the env gives its verdict only then
+            claims = zip(labelled, [False, *labelled], actions, strict=False)
+            labelled = [(now or before) and action == cells.DONE for now, before, action in claims]
+        right = record.success and any(labelled[-1:])
+        goals[record.kind].add(record.goal)
+        counts[record.kind].update(true=int(record.success), labelled=sum(labelled), right=int(right))
+        counts[record.kind]["goals"] = len(goals[record.kind])
+    return _rows(counts)
+
+
+def _sample(records: Sequence[Record]) -> list[Record]:
+    """About `SAMPLE` steps, from all over the report."""
+    order = np.random.default_rng(0).permutation(len(records))
+    before = np.cumsum([0, *(len(records[number].actions) for number in order[:-1])])
+    return [records[number] for number in order[before < SAMPLE]]
+
+
+def _rows(counts: Mapping[str, Counter[str]]) -> list[dict[str, Any]]:
     return [
         {
             "kind": kind,

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from teduo_gym.agents.loading import load
+from teduo_gym.agents.loading import find_agent, load
+from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.policy import Policy
 from teduo_gym.core.state import Observation
 from teduo_gym.envs.bot import Bot
+from teduo_gym.models import vllm
 
 
 class Player(Protocol):
@@ -31,6 +33,16 @@ def as_player(policy: Any) -> Player:
     raise ConfigError(
         f"Cannot score a {type(policy).__name__}. Pass a policy, its name, or a function (obs, goal) -> action."
     )
+
+
+def starts_an_engine(source: str | Path) -> bool:
+    """Whether a saved agent's model or reader is one that each process would start in vLLM for itself."""
+    if source in ("bot", "random"):
+        return False
+    folder = find_agent(source)
+    paths = {kind: folder / f"{kind}.json" for kind in ("agent", "reader")}
+    stored = [files.read_json(path, kind) for kind, path in paths.items() if path.exists()]
+    return any(str(own.get("model")).startswith(vllm.PREFIX) for own in stored)
 
 
 class _PolicyPlayer:

@@ -6,12 +6,16 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from teduo_gym.evaluation.report import Record
+from teduo_gym.wrappers.partial import tiles_in_view
 
 SIDE, CAPTION = 352, 68  # pixels
 MAX_FRAMES = 80
+FOG = np.array([24, 30, 56], np.uint8)
 FRAME_MS, PAUSE_MS = 110, 1100
 
 
@@ -30,21 +34,29 @@ def animate(env: gym.Env, records: Iterable[Record]) -> bytes:
 def _frames(env: gym.Env, record: Record) -> Iterator[Image.Image]:
     env.reset(seed=record.seed, options=record.options)
     actions = record.actions[:MAX_FRAMES]
+    level: Any = env.unwrapped
+    seen = np.full((level.width, level.height), record.view == "full")
     for step, action in enumerate(actions):
-        yield _draw(env.unwrapped, record.goal, f"step {step}")
+        yield _draw(level, seen, record, f"step {step}")
         env.step(int(action))
     outcome = (
         f"done in {record.length} steps" if record.success else f"failed after {len(record.actions)} steps"
     )
-    yield _draw(env.unwrapped, record.goal, outcome)
+    yield _draw(level, seen, record, outcome)
 
 
-def _draw(level: Any, goal: str, status: str) -> Image.Image:
-    picture = level.get_frame(highlight=False, tile_size=max(SIDE // max(level.width, level.height), 1))
+def _draw(level: Any, seen: NDArray[np.bool_], record: Record, status: str) -> Image.Image:
+    """Adds what is in view to `seen`. With a partial view, that is lit, and tiles not yet seen lie in fog."""
+    size, is_partial = max(SIDE // max(level.width, level.height), 1), record.view == "partial"
+    picture = level.get_frame(highlight=is_partial, tile_size=size)
+    if is_partial:
+        seen[*tiles_in_view(level).T] = True
+        hidden = ~seen.T.repeat(size, axis=0).repeat(size, axis=1)
+        picture[hidden] = picture[hidden] // 4 + FOG
     frame = Image.new("RGB", (SIDE, SIDE + CAPTION), "white")
     frame.paste(Image.fromarray(picture), ((SIDE - picture.shape[1]) // 2, 0))
     pen, font = ImageDraw.Draw(frame), ImageFont.load_default(14)
-    pen.text((8, SIDE + 6), textwrap.fill(goal, 48, max_lines=2, placeholder=" ..."), "black", font)
+    pen.text((8, SIDE + 6), textwrap.fill(record.goal, 48, max_lines=2, placeholder=" ..."), "black", font)
     if level.carrying:
         status += f", holding a {level.carrying.color} {level.carrying.type}"
     pen.text((8, SIDE + 46), status, "dimgrey", font)

@@ -13,6 +13,7 @@ import numpy as np
 
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.views import ViewName
 from teduo_gym.evaluation.intervals import Estimate, ratio, share
 
 MEASURES = {
@@ -40,6 +41,7 @@ class Record:
     actions: str  # one digit each
     refusal: str | None = None  # why the policy gave up, if it did
     reward: float | None = None  # the sum of the env's own; format 1 did not keep it
+    view: ViewName = "full"  # what the policy was shown
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,10 @@ class Report:
         return self.score().success.mean
 
     @property
+    def view(self) -> ViewName:
+        return self.records[0].view
+
+    @property
     def cells(self) -> list[tuple[str, str]]:
         return list(dict.fromkeys((record.layouts, record.goals) for record in self.records))
 
@@ -117,6 +123,7 @@ class Report:
             for kind in (None, *self.kinds(layouts, goals)):
                 score = self.score(layouts, goals, kind)
                 row: dict[str, Any] = {
+                    "view": self.view,
                     "layouts": layouts,
                     "goals": goals,
                     "kind": kind or "all",
@@ -144,7 +151,12 @@ def score_tables(reports: Mapping[str, Report]) -> str:
     overall, by_kind = [], []
     for name, report in reports.items():
         for layouts, goals in report.cells:
-            cell = {**({"policy": name} if name else {}), "layouts": layouts, "goals": goals}
+            cell = {
+                **({"policy": name} if name else {}),
+                "view": report.view,
+                "layouts": layouts,
+                "goals": goals,
+            }
             overall.append(cell | report.score(layouts, goals).columns())
             kinds = report.success_by_kind(layouts, goals)
             by_kind.append(cell | {f"kind {kind}" if kind in cell else kind: kinds[kind] for kind in kinds})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from teduo_gym.experiments.options import ExperimentOptions
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.config import defaults
+from teduo_gym.runs.folder import RunFolder
 from teduo_gym.runs.learning import read_goals
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
@@ -83,8 +85,9 @@ class Workspace:
         return run(options, until="finetune", readings=readings).root
 
     def score(self, name: str, policy: Callable[[], Any], env: str = SYNTH, **cell: Any) -> Score:
-        """`policy` is called only if the score is not stored yet."""
+        """`policy` is called only if the score is not stored yet, or if the agent of this name has changed since."""
         step = self.step(f"score-{name}", self.root / "episodes" / f"{name}.json")
+        step = replace(step, needs=[RunFolder(self.root / name).agent])
         cell = {"episodes": self.options.episodes, "progress": f"evaluate {name}", **cell}
         return scored(self.store, step, policy, env, **cell).score()
 

@@ -27,15 +27,27 @@ QUICK = {"transitions": 12_000, "examples_per_skill": 1_200, "episodes": 10}
 QUICK_ROUNDS = 4
 MOST_EXAMPLES = 42_000  # unless more are asked for: kinds of goal share most of what there is to learn
 PRESETS = {"cpu": Finetuning(), "paper": PAPER}
-MAY_BE_NULL = ("dataset", "transitions", "goals", "layers", "examples", "most_examples", "max_steps")
+MAY_BE_NULL = (
+    "dataset",
+    "transitions",
+    "goals",
+    "layers",
+    "examples",
+    "most_examples",
+    "max_steps",
+    "view_size",
+)
 
 
-def defaults(quick: bool = False, preset: str = "cpu", dataset: str | None = None, **_: Any) -> Config:
-    """Every setting, under the first stage that it shapes. Three of them decide the defaults of others."""
+def defaults(
+    quick: bool = False, preset: str = "cpu", dataset: str | None = None, view: str = "full", **_: Any
+) -> Config:
+    """Every setting, under the first stage that it shapes. Four of them decide the defaults of others."""
     size, finetuning = QUICK if quick else FULL, PRESETS[preset]
     return {
         "collect": {
             "env": ["Teduo/Synth-v0"],
+            "view": view,
             "dataset": dataset,
             "transitions": None if dataset else size["transitions"],
             "explore": 0.1,
@@ -48,6 +60,8 @@ def defaults(quick: bool = False, preset: str = "cpu", dataset: str | None = Non
             "quick": quick,
             "preset": preset,
             **asdict(finetuning),
+            "partial_share": 1.0 if view == "partial" else finetuning.partial_share,
+            "view_size": None,
             "rounds": QUICK_ROUNDS if quick else finetuning.rounds,
             "examples": None,
             "examples_per_skill": size["examples_per_skill"],
@@ -73,6 +87,8 @@ def resolve(options: RunOptions, stored: Config | None = None, settled: Collecti
     settings = _overlaid(settings, _located(flags, Path()), kept, trusted=True)
     if settings["explore"] + settings["random"] > 1:
         raise ConfigError("--explore and --random are shares. Give values that add up to at most 1.")
+    if settings["solver"] == "tabular" and settings["partial_share"]:
+        raise ConfigError("A Q-table cannot teach where to look. With a partial view, use --solver model.")
     if not settings["env"]:
         raise ConfigError("--env needs an id, such as BabyAI-BossLevel-v0.")
     if not (settings["transitions"] or settings["dataset"]):

@@ -28,6 +28,7 @@ from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.transitions import Transitions
+from teduo_gym.core.views import ViewName
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.envs.registry import find_spec, make_env, training_goals
 from teduo_gym.language.goals import Goal
@@ -40,6 +41,7 @@ from teduo_gym.world.learning.held_out import learn_and_check
 from teduo_gym.world.rule_text import summary
 from teduo_gym.world.rules import Rules
 from teduo_gym.world.steps import Steps
+from teduo_gym.wrappers.full import level_of
 
 log = logging.getLogger(__name__)
 
@@ -125,9 +127,8 @@ class Learning:
         skills = 1 + len(by_kind(self.labels.clauses))  # getting about is one, and each kind of goal another
         needed = stored["examples_per_skill"] * skills
         examples = stored["examples"] or min(needed, stored["most_examples"] or needed)
-        settings = Finetuning(
-            **{field.name: stored[field.name] for field in fields(Finetuning)} | {"examples": examples}
-        )
+        sizes = {"examples": examples, "view_size": self.view_size}
+        settings = Finetuning(**{field.name: stored[field.name] for field in fields(Finetuning)} | sizes)
         teacher: Teacher
         if self.config["solve"]["solver"] == "tabular":
             teacher = TabularTeacher(
@@ -147,6 +148,14 @@ class Learning:
     @property
     def seed(self) -> int:
         return self.config["collect"]["seed"]
+
+    @property
+    def view(self) -> ViewName:
+        return self.config["collect"]["view"]
+
+    @property
+    def view_size(self) -> int:
+        return self.config["finetune"]["view_size"] or level_of(make_env(self._specs[0])).agent_view_size
 
     @cached_property
     def data(self) -> Transitions:
@@ -173,7 +182,8 @@ class Learning:
     @cached_property
     def goals(self) -> Mapping[str, Goal]:
         with self.reader.saving(self.folder.reader):
-            return self.readings or read_goals(self.reader, self._texts)
+            goals = self.readings or read_goals(self.reader, self._texts)
+        return _without_tiles(goals) if self.view == "partial" else goals
 
     @cached_property
     def _reader(self) -> GoalReader:
@@ -197,6 +207,21 @@ class Learning:
         return self.config["label"]["goals"] or dict.fromkeys(
             goal for spec in self._specs for goal in training_goals(spec)
         )
+
+
+def _without_tiles(goals: Mapping[str, Goal]) -> dict[str, Goal]:
+    kept = {
+        text: goal
+        for text, goal in goals.items()
+        if not any(thing.tile for clause in goal.clauses for thing in clause.things)
+    }
+    if not kept:
+        raise GoalError(
+            "Every goal names a tile, which a partial view does not place. Name things, or use --view full."
+        )
+    if dropped := len(goals) - len(kept):
+        log.info("Left out %d goals that name a tile, which a partial view does not place.", dropped)
+    return kept
 
 
 def read_goals(

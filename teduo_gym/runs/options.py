@@ -16,6 +16,8 @@ class RunOptions:
     env: tuple[str, ...] | None = None
     """One or more MiniGrid ids, or module:Id-v0. Each mention gets an equal share; the first is evaluated.
     Default: Teduo/Synth-v0."""
+    view: Literal["full", "partial"] | None = None
+    """Collect, train and score with the whole grid (the default), or with only MiniGrid's own partial view."""
     dataset: str | None = None
     """Learn from these transitions instead of collecting: our file, a Minari id or folder, or an .npz."""
     goals: Path | None = None
@@ -66,7 +68,7 @@ class RunOptions:
     partial_share: float | None = None
     """The share of imagined episodes in which the student has only the partial view. Default: from --view."""
     view_size: int | None = None
-    """The side of that view, in tiles."""
+    """The side of that view, in tiles. Default: the env's own."""
     rounds: int | None = None
     """Each round draws its share of the examples, trains on them, validates and saves a checkpoint."""
     epochs: int | None = None

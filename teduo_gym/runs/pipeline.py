@@ -171,7 +171,12 @@ def _collect(learning: Learning, dataset: Transitions | None) -> None:
         for number, env in enumerate(envs):
             counts[env] += len(range(number, total, len(envs)))
         gather = partial(
-            collect, mix=mix, seed=learning.seed, workers=learning.workers, progress=learning.progress
+            collect,
+            mix=mix,
+            view=learning.view,
+            seed=learning.seed,
+            workers=learning.workers,
+            progress=learning.progress,
         )
         dataset = Transitions.join(gather(env, count) for env, count in counts.items() if count)
     (dataset or learning.data).save(learning.folder.data)

@@ -1,8 +1,9 @@
-"""Gymnasium wrappers. `FullObservation` goes on first; the others build on it."""
+"""Gymnasium wrappers. `FullObservation` or `PartialObservation` goes on first."""
 
 from teduo_gym.wrappers.abstract import AbstractObservation
 from teduo_gym.wrappers.full import FullObservation
 from teduo_gym.wrappers.hindsight import HindsightReward
+from teduo_gym.wrappers.partial import PartialObservation
 from teduo_gym.wrappers.pixels import PixelObservation
 from teduo_gym.wrappers.record import RecordTransitions
 from teduo_gym.wrappers.text import TextObservation
@@ -11,6 +12,7 @@ __all__ = [
     "AbstractObservation",
     "FullObservation",
     "HindsightReward",
+    "PartialObservation",
     "PixelObservation",
     "RecordTransitions",
     "TextObservation",

@@ -1,4 +1,4 @@
-"""The observation that every policy here takes."""
+"""The whole grid, as numbers only."""
 
 from typing import Any, SupportsFloat
 
@@ -27,6 +27,12 @@ def observation_space(width: int, height: int) -> spaces.Dict:
     )
 
 
+def level_of(env: gym.Env) -> Any:
+    if not isinstance(env.unwrapped, MiniGridEnv):
+        raise ObservationError(f"{env.unwrapped} is not a MiniGrid env. Pass a MiniGridEnv subclass.")
+    return env.unwrapped
+
+
 class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Any MiniGrid env, seen whole, as a flat dict of numeric arrays.
 
@@ -42,9 +48,7 @@ class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: gym.Env) -> None:
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        if not isinstance(env.unwrapped, MiniGridEnv):
-            raise ObservationError(f"{env.unwrapped} is not a MiniGrid env. Pass a MiniGridEnv subclass.")
-        self._level: Any = env.unwrapped
+        self._level = level_of(env)
         self.observation_space = observation_space(self._level.width, self._level.height)
         self._encoder = GridEncoder()
         self._skips_view = _nothing_reads_the_view(env)

@@ -6,66 +6,112 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 from minigrid.core.actions import Actions
 
+from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
-from teduo_gym.wrappers.goal_aware import require_full_observation
+from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.world.mapping.maps import mapped
+from teduo_gym.world.mapping.walks import Walk, Walker
+from teduo_gym.wrappers.full import level_of
 from teduo_gym.wrappers.moves import own_action, turns
+from teduo_gym.wrappers.partial import view_of
 
 
 class RecordTransitions(gym.Wrapper, gym.utils.RecordConstructorArgs):
     """Keeps every (x, a, x′), without goal or reward. No transition crosses a reset.
 
+    On a bare env it keeps only what the partial view showed, and on `FullObservation` the whole grid.
     The actions are MiniGrid's own. A move of `MoveActionWrapper` is kept as turns and a step forward.
 
-    >>> from teduo_gym.wrappers import FullObservation
-    >>> env = RecordTransitions(FullObservation(gym.make("MiniGrid-Empty-5x5-v0")))
+    >>> env = RecordTransitions(gym.make("MiniGrid-Empty-5x5-v0"))
     >>> _ = env.reset(seed=0), env.step(2), env.step(1)
     >>> env.transitions
     <2 transitions in 1 episodes, 1 layouts>
     """
 
     def __init__(self, env: gym.Env) -> None:
-        require_full_observation(env)
         gym.utils.RecordConstructorArgs.__init__(self)
         gym.Wrapper.__init__(self, env)
-        self._finished: list[Transitions] = []
-        self._states: list[State] = []
-        self._actions: list[int] = []
+        self._level = level_of(env)
+        self._log = _Grids() if "grid" in getattr(env.observation_space, "spaces", ()) else _Views()
+        self._heading: int | None = None
 
     @property
     def transitions(self) -> Transitions:
         """All that has been recorded, with the episode under way. Write it with `.save(path)`."""
-        return Transitions.join(self._finished + self._packed(terminated=False))
+        return replace(self._log.transitions(), vocabulary=Vocabulary.of(self))
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         obs, info = self.env.reset(seed=seed, options=options)
-        self._start_from(State.from_observation(obs), terminated=False)
+        self._log.begin(obs, terminated=False)
+        self._heading = int(self._level.agent_dir)
         return obs, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict]:
-        if not self._states:
+        if self._heading is None:
             raise gym.error.ResetNeeded("Call reset() before step().")
         # A `MoveActionWrapper` outside this one has already turned the level's agent.
-        heading = int(getattr(self.unwrapped, "agent_dir", self._states[-1].heading))
-        own, heading = own_action(self.env, action, heading)
+        own, heading = own_action(self.env, action, int(self._level.agent_dir))
+        for turn in turns(self._heading, heading):
+            self._log.turn(turn)
         obs, reward, terminated, truncated, info = self.env.step(action)
-        for turn in turns(self._states[-1].heading, heading):
-            last = self._states[-1]
-            self._states.append(
-                replace(last, heading=(last.heading + (1 if turn == Actions.right else -1)) % 4)
-            )
-            self._actions.append(turn)
-        self._states.append(State.from_observation(obs))
-        self._actions.append(own)
+        self._log.step(own, obs)
+        self._heading = int(self._level.agent_dir)
         if terminated or truncated:
-            self._start_from(self._states[-1], terminated)
+            self._log.begin(obs, terminated)
         return obs, reward, terminated, truncated, info
+
+
+class _Grids:
+    def __init__(self) -> None:
+        self._finished: list[Transitions] = []
+        self._states: list[State] = []
+        self._actions: list[int] = []
+
+    def begin(self, obs: Any, terminated: bool) -> None:
+        self._finished += self._packed(terminated)
+        self._states, self._actions = [State.from_observation(obs)], []
+
+    def turn(self, action: int) -> None:
+        last = self._states[-1]
+        self._states.append(
+            replace(last, heading=(last.heading + (1 if action == Actions.right else -1)) % 4)
+        )
+        self._actions.append(action)
+
+    def step(self, action: int, obs: Any) -> None:
+        self._states.append(State.from_observation(obs))
+        self._actions.append(action)
+
+    def transitions(self) -> Transitions:
+        return Transitions.join(self._finished + self._packed(terminated=False))
 
     def _packed(self, terminated: bool) -> list[Transitions]:
         return (
             [Transitions.of([Trajectory(self._states, self._actions, terminated)])] if self._actions else []
         )
 
-    def _start_from(self, state: State, terminated: bool) -> None:
-        self._finished += self._packed(terminated)
-        self._states, self._actions = [state], []
+
+class _Views:
+    def __init__(self) -> None:
+        self._finished: list[Walk] = []
+        self._walker: Walker | None = None
+
+    def begin(self, obs: Any, terminated: bool) -> None:
+        self._finished += self._walks(terminated)
+        self._walker = Walker(view_of(obs))
+
+    def turn(self, action: int) -> None:
+        raise ConfigError(
+            "MoveActionWrapper skips the views between its turns. Put teduo_gym.wrappers.FullObservation on first."
+        )
+
+    def step(self, action: int, obs: Any) -> None:
+        assert self._walker
+        self._walker.step(action, view_of(obs))
+
+    def transitions(self) -> Transitions:
+        return Transitions.of(mapped(self._finished + self._walks(terminated=False)))
+
+    def _walks(self, terminated: bool) -> list[Walk]:
+        return list(filter(len, self._walker.walks(terminated))) if self._walker else []

@@ -9,7 +9,7 @@ from teduo_gym.core.cells import SORT, UNSEEN
 from teduo_gym.core.state import State
 from teduo_gym.world.effects import Score
 from teduo_gym.world.learning.causes import find_causes
-from teduo_gym.world.learning.learner import learn_rules
+from teduo_gym.world.learning.learner import is_witnessed, learn_rules
 from teduo_gym.world.rules import Rules, table_of
 from teduo_gym.world.steps import Steps
 
@@ -22,7 +22,8 @@ def learn_and_check(steps: Steps) -> Rules:
     drawn = rng.choice(len(steps), min(int(HELD_OUT * len(steps)), MOST_HELD_OUT), replace=False)
     using[drawn] = False
     rules = learn_rules(steps, using)
-    caused = find_causes(steps).caused
+    causes = find_causes(steps)
+    caused, drawn = causes.caused, drawn[is_witnessed(steps, causes)[drawn]]
     counts, ignored = np.zeros((3, len(rules.rules) + 1), np.int64), table_of(rules.restless | {UNSEEN})
     for row in drawn.tolist():
         episode, step = steps.data.locate(row)

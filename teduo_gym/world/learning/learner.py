@@ -23,7 +23,7 @@ RARE = 0.01  # a rule's outcomes that are rarer are taken for noise
 def learn_rules(steps: Steps, using: NDArray[np.bool_] | None = None) -> Rules:
     """`using` picks the transitions to learn from. The default is all."""
     causes = find_causes(steps)
-    rows = np.flatnonzero((steps.front != UNSEEN) & (True if using is None else using))
+    rows = np.flatnonzero(is_witnessed(steps, causes) & (True if using is None else using))
     standable = frozenset(np.unique(steps.under[rows] & SORT).tolist()) - {UNSEEN} | {EMPTY}
     table = np.isin(cells.ALL & SORT, list(standable))
     results, carries = _results(steps, causes), bool((steps.hand != EMPTY).any())
@@ -39,6 +39,13 @@ def learn_rules(steps: Steps, using: NDArray[np.bool_] | None = None) -> Rules:
         causes.restless,
         steps.data.vocabulary,
     )
+
+
+def is_witnessed(steps: Steps, causes: Causes) -> NDArray[np.bool_]:
+    """False where partial views leave open what a step did: its front is unseen, or a thing becomes unknown."""
+    old, new = steps.edits[:, 2], steps.edits[:, 3]
+    lost = (new == UNSEEN) & ~np.isin(old & SORT, [EMPTY, *causes.restless])
+    return (steps.front != UNSEEN) & (steps.summed(lost.astype(np.uint64)) == 0)
 
 
 def _grouped(rows: NDArray[np.int64], keys: np.ndarray) -> list[NDArray[np.int64]]:

@@ -1,0 +1,1 @@
+"""From episodes of partial views to ordinary transitions: find the poses, then fill in the map with hindsight."""
