@@ -41,10 +41,6 @@ class Progress:
         return self._stages[0]
 
     @property
-    def later(self) -> list[Clause]:
-        return [clause for stage in self._stages[1:] for clause in stage]
-
-    @property
     def clause(self) -> Clause:
         """The clause to work on: the first that is pending, unless another's target is in hand or in sight."""
         if len(pending := self.pending) == 1:

@@ -9,7 +9,7 @@ from teduo_gym.core.geometry import cell_at, tile_at
 from teduo_gym.core.sight import fill_visible, fill_window, is_opaque, view_tile
 from teduo_gym.world.astar import FAR
 
-WORTH = 30.0  # the steps that are worth walking for a full view, in place of a view of one tile
+WORTH = 60.0  # a view of n new tiles costs as much as WORTH / sqrt(n + 1) steps
 
 
 @njit(cache=True)
@@ -35,10 +35,12 @@ def find_lookouts(
                 _open_up(window, clear, UNSEEN)
                 fill_visible(visible, window)
                 if _shows(wanted, visible, x, y, heading):
+                    fill_window(window, grid, x, y, heading, UNSEEN)
+                    unseen = window == UNSEEN
                     fill_window(window, guessed, x, y, heading, UNSEEN)
                     _open_up(window, clear, -1)
                     fill_visible(visible, window)
-                    tolls[x, y, heading, clear] = WORTH / np.sqrt(1 + (visible & (window == UNSEEN)).sum())
+                    tolls[x, y, heading, clear] = WORTH / np.sqrt(1 + (visible & unseen).sum())
     return tolls
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from teduo_gym.agents.teduo.grounded import GroundedPolicy
-from teduo_gym.core.cells import DONE, TARGET, UNSEEN
+from teduo_gym.core.cells import DONE, UNSEEN
 from teduo_gym.core.policy import Episode
 from teduo_gym.core.state import State
 from teduo_gym.language.progress import Progress
@@ -81,10 +81,10 @@ class Planner(GroundedPolicy):
         return next(filter(None, (self._search.pursue(*task, nearby) for task in tasks)), [DONE])
 
     def _to_see_first(self, progress: Progress) -> np.ndarray | None:
-        """The rest of this area, if exploring further might open too soon what a later clause asks for."""
-        state = progress.state
-        opened_later = (progress.marked(c).grid & TARGET for c in progress.later if c.event == Event.BECAME)
-        if not (state.frame and any(map(np.any, opened_later))):
+        """The rest of this area, if a thing is said to be near, or if opening the wrong door might lose."""
+        state, clauses = progress.state, progress.goal.clauses
+        is_near = any(thing.is_placed for clause in clauses for thing in clause.things)
+        if not (state.frame and (is_near or any(clause.event == Event.BECAME for clause in clauses))):
             return None
         areas = find_areas(state.grid, self._search.traits)
         return areas.frontier_of(areas.area_of(state))
