@@ -119,7 +119,8 @@ def test_play_and_the_gif_show_only_what_has_been_seen(planner, monkeypatch, cap
     def walls(view):
         monkeypatch.setattr("sys.stdin", io.StringIO("go to a door\n"))
         main(["play", "--policy", "planner", "--view", view])
-        assert "Done in" in (printed := capsys.readouterr().out)
+        printed = capsys.readouterr().out
+        assert "Done in" in printed
         return printed.count("##")
 
     assert 0 < walls("partial") < walls("full") / 3

@@ -125,7 +125,7 @@ def test_views_that_cannot_be_mapped_say_why():
         from_arrays(x[order][:-1], a[1:], x[order][1:])
     with pytest.raises(StorageError, match="swap those axes"):
         from_arrays(x.swapaxes(1, 2), a, x_next.swapaxes(1, 2))
-    with pytest.raises(StorageError, match="actions"):
+    with pytest.raises(StorageError, match="shifted by one row"):
         from_arrays(x, np.roll(a, 1), x_next)
 
 

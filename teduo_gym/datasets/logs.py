@@ -135,7 +135,6 @@ def _misfit(underfoot: cells.Cells) -> int:
 
 
 def _check_actions(log: Log) -> None:
-    """Whatever each action means in this world, it must tell how the agent turns or moves."""
     moving = log.actions < len(HEADINGS)
     absolute = log.after.poses[moving, 2] == log.actions[moving]
     if len(absolute) >= ENOUGH and absolute.mean() > 0.9 and len(np.unique(log.actions[moving])) > 2:
@@ -145,18 +144,24 @@ def _check_actions(log: Log) -> None:
         )
     if not np.isin(log.actions, range(len(cells.ACTIONS))).all():
         raise _not_actions()
-    rows = np.flatnonzero(log.stepped | ((log.turns != 0) & ~log.moves.any(axis=1)))
+    if not log.before.is_partial:
+        check_moves(log.actions, log.moves, log.turns)
+
+
+def check_moves(actions: NDArray[np.int64], moves: NDArray[np.int64], turns: NDArray[np.int64]) -> None:
+    """Whatever each action means in this world, it must tell how the agent turns or steps."""
+    rows = np.flatnonzero(abs(moves).sum(axis=1) + (turns != 0) == 1)
     if len(rows) < ENOUGH:
         return
 
     def explained(by: NDArray[np.int64]) -> float:
         counts = np.zeros((len(cells.ACTIONS), len(HEADINGS)))
-        np.add.at(counts, (by[rows], log.turns[rows]), 1)
+        np.add.at(counts, (by[rows], turns[rows]), 1)
         return float(counts.max(axis=1).sum() / len(rows))
 
-    own, blind = explained(log.actions), explained(np.zeros_like(log.actions))
+    own, blind = explained(actions), explained(np.zeros_like(actions))
     for shift, side in ((1, "before"), (-1, "after")):
-        if explained(np.roll(log.actions, shift)) > own + 0.1:
+        if explained(np.roll(actions, shift)) > own + 0.1:
             raise StorageError(
                 f"The actions are shifted by one row: each move fits the action of the row {side} it. "
                 "Let a[i] be the action that led from x[i] to x_next[i]."

@@ -9,7 +9,7 @@ from teduo_gym.core.errors import StorageError
 from teduo_gym.core.transitions import Trajectory
 from teduo_gym.datasets.frames import Mask
 from teduo_gym.datasets.last_steps import completed
-from teduo_gym.datasets.logs import ENOUGH, Log, tidied
+from teduo_gym.datasets.logs import ENOUGH, Log, check_moves, tidied
 from teduo_gym.world.mapping.maps import mapped
 from teduo_gym.world.mapping.walks import Walk, Walker
 
@@ -32,6 +32,9 @@ def episodes_of_views(logs: Iterable[Log]) -> list[Trajectory]:
             f"In {breaks / rows:.0%} of the rows, no turn or step leads from the view x to the view x_next. "
             "Keep MiniGrid's images as it gives them, and let a[i] be the action that led from x[i] to x_next[i]."
         )
+    if walks:
+        steps = np.concatenate([np.diff(walk.poses, axis=0) for walk in walks])
+        check_moves(np.concatenate([walk.actions for walk in walks]), steps[:, :2], steps[:, 2] % 4)
     episodes = list(mapped(walks))
     return completed(episodes, last_actions) if set(last_actions) - {None} else episodes
 
