@@ -26,7 +26,7 @@ TASKS = {
     "pick up a key": {"do": "pick up", "target": {"kind": "key", "color": None}},
     "open a door": {"do": "open", "target": {"kind": "door"}},
 }
-PROOF = {"go to": "is facing", "pick up": "just picked up", "open": "just opened"}
+PROOF = {"go to": "is facing", "pick up": "just picked up", "make": "has just made a door open"}
 
 
 @pytest.fixture(autouse=True)
@@ -58,7 +58,7 @@ def test_the_prompts_own_examples_are_read_as_the_default_reader_reads_them(read
     examples = re.findall(
         r'Goal: "(.*)"\nFeatures: (\[.*)', asking.PROMPT.replace("{{", "{").replace("}}", "}")
     )
-    assert len(examples) == 4
+    assert len(examples) == 5
     for text, features in examples:
         assert GoalReader(Says(features), ask=True).read(text) == reader.read(text)
 
@@ -76,8 +76,8 @@ def test_the_prompts_own_examples_are_read_as_the_default_reader_reads_them(read
         ('[[{"do": "eat", "target": {"kind": "ball"}}]]', "no task"),
         ('[[{"do": "put", "target": {"kind": "ball"}}]]', "no task"),
         ('[[{"do": "open", "target": {"kind": "door"}, "twice": true}]]', "no task"),
-        ('[[{"do": "open", "target": {"kind": "ball"}}]]', "cannot open a ball"),
-        ('[[{"do": "put", "target": {"kind": "door"}, "beside": {"kind": "key"}}]]', "cannot put a door"),
+        ('[[{"do": "open", "target": {"kind": "ball"}}]]', "cannot 'open' a ball"),
+        ('[[{"do": "put", "target": {"kind": "door"}, "beside": {"kind": "key"}}]]', "cannot move a door"),
         ('[[{"do": "go to", "target": {"kind": "ball", "color": "pink"}}]]', "pink"),
         ('[[{"do": "go to", "target": {"kind": "ball", "size": null}}]]', "size"),
         ('[[{"do": "go to", "target": {"kind": ["ball"]}}]]', "no thing"),

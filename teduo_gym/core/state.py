@@ -151,6 +151,8 @@ def check_goal(goal: object) -> str:
         raise GoalError(f"A goal is text, such as 'pick up the red ball'; got {type(goal).__name__}.")
     if not goal.strip():
         raise GoalError("The goal is empty. Give an instruction such as 'pick up the red ball'.")
+    if not goal.isascii() and any("\ud800" <= letter <= "\udfff" for letter in goal):
+        raise GoalError(f"The goal {goal[:30]!r} is not valid Unicode. Decode it as UTF-8.")
     if len(goal.encode()) > MAX_GOAL_BYTES:
         raise GoalError(f"The goal {goal[:30]!r}... is too long. Keep it to {MAX_GOAL_BYTES} bytes of UTF-8.")
     return goal

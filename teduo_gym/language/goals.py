@@ -18,16 +18,17 @@ class Clause:
     event: Event
     target: Thing
     anchor: Thing | None = None  # what the target is to be put beside or onto
-    state: str | None = None  # the name of the state that `Event.BECAME` asks for
+    state: str | None = None  # the name of the state that `Event.BECAME` asks for; None is any change
     vocabulary: Vocabulary = field(default_factory=Vocabulary, compare=False, repr=False)
 
     def __str__(self) -> str:
         return self.sentence(self.event)
 
     def sentence(self, event: Event) -> str:
-        return "the agent " + SENTENCES[event].format(
-            target=self.target, anchor=self.anchor, state=self.state
-        )
+        return "the agent " + self.worded(SENTENCES[event])
+
+    def worded(self, template: str) -> str:
+        return template.format(target=self.target, anchor=self.anchor, state=self.state or "change")
 
     @property
     def things(self) -> tuple[Thing, ...]:

@@ -1,4 +1,4 @@
-"""Reading a goal: from text to the things it is about and the facts that fulfil it."""
+"""Reading a goal: from text to the things it is about and the events that fulfil it."""
 
 from __future__ import annotations
 
@@ -6,65 +6,47 @@ import copy
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from teduo_gym.core import files
-from teduo_gym.core.errors import GoalError, StorageError
+from teduo_gym.core.errors import ConfigError, GoalError, StorageError
 from teduo_gym.core.state import MAX_GOAL_BYTES, State, check_goal
 from teduo_gym.core.vocabulary import Vocabulary
-from teduo_gym.language import asking, grammar, sentences
-from teduo_gym.language.actions import Actions
-from teduo_gym.language.clauses import ClauseReader
+from teduo_gym.language import advice, asking, trained
+from teduo_gym.language.assembly import assemble
 from teduo_gym.language.goals import Goal
-from teduo_gym.language.nouns import Nouns
-from teduo_gym.language.phrases import PhraseFinder
-from teduo_gym.language.spelling import respell
-from teduo_gym.language.words import Words
+from teduo_gym.language.linker import Use
+from teduo_gym.language.meanings import Meanings
+from teduo_gym.language.words import Names
 from teduo_gym.models.answers import Answers
 from teduo_gym.models.model import LanguageModel, saved_model
 from teduo_gym.world.abilities import STOCK, Abilities
 
-DEFAULT_READER = "HuggingFaceTB/SmolLM2-360M"
+DEFAULT_READER = "teduo-reader"
+FORMAT_1_READER = "HuggingFaceTB/SmolLM2-360M"
+"""The default that format 1 runs and agents name. Without `ask`, it stands for today's."""
 FORMAT = "goal reader"
 SAVE_SECONDS = 5
 
-ENV_MISSIONS = (
-    "go to a ball and pick up a key, then open a door and put a ball next to a box",
-    "go to the tile (1,1)",
-    "reach the goal",
-    "avoid the lava and get to the green goal square",
-    "find the opening and get to the green goal square",
-    "use the key to open the door and then get to the goal",
-    "traverse the rooms to get to the goal",
-    "traverse the maze to get to the goal",
-    "put the ball near the box",
-    "get a ball and go get a ball and fetch a ball and go fetch a ball",
-    "get the red key from the blue room, unlock the red door and go to the goal",
-)
-"""One of each sentence that BabyAI and MiniGrid make. `warm` reads them; they teach the model nothing."""
-
 
 class GoalReader:
-    """Reads goals with a language model, one word and one sentence frame at a time.
+    """Reads goals with the model that comes with the package, or with one that was trained into a folder.
 
-    The model is loaded only for a word or a frame that the reader has not met before.
+    Any other `model` is a language model. It is asked about the words that the trained model is in doubt of.
     With `ask`, which needs a large model, it writes out each whole goal's features, as in the paper.
     """
 
     def __init__(self, model: str | LanguageModel = DEFAULT_READER, ask: bool = False) -> None:
-        self.asks = ask
-        self._answers = Answers(model)
-        self._nouns = Nouns(Words(self._answers))
-        self._actions = Actions(self._answers)
+        self.asks, self._answers = ask, Answers(model)
+        is_folder = isinstance(model, str) and Path(model, trained.TAGGER).is_file()
+        self._folder = Path(self.name).absolute() if is_folder else files.PRETRAINED / "reader"
+        self._is_advised = not (is_folder or ask or self.name in (DEFAULT_READER, FORMAT_1_READER))
+        if ask and (is_folder or self.name == DEFAULT_READER):
+            raise ConfigError(
+                "--ask needs a large language model. Name one with --reader, or leave --ask out."
+            )
         self._vocabulary: Vocabulary | None = None
         self._abilities = STOCK
-
-    def for_world(self, vocabulary: Vocabulary, abilities: Abilities) -> GoalReader:
-        """A reader of goals in that world, which shares this one's model."""
-        view = copy.copy(self)
-        view._vocabulary, view._abilities = vocabulary, abilities
-        return view
 
     @property
     def name(self) -> str:
@@ -74,13 +56,18 @@ class GoalReader:
     def answers(self) -> Answers:
         return self._answers
 
+    def for_world(self, vocabulary: Vocabulary, abilities: Abilities) -> GoalReader:
+        """A reader of goals in that world, which shares this one's model."""
+        view = copy.copy(self)
+        view._vocabulary, view._abilities = vocabulary, abilities
+        return view
+
     def read(self, text: str, state: State | None = None) -> Goal:
         """The goal that `text` states, or a `GoalError` that names the words at fault.
 
-        What is present in `state` settles readings that the model finds close, and no others.
+        What is present in `state` settles words that may stand for several names, and no others.
         """
-        stages, vocabulary = self._read(text, state)[0].stages, self._vocabulary or Vocabulary()
-        return Goal(tuple(tuple(replace(c, vocabulary=vocabulary) for c in stage) for stage in stages))
+        return self._read(text, state)[0]
 
     def explain(self, text: str, state: State | None = None) -> str:
         """For a person: which words were read as what, which were passed over, and the resulting goal."""
@@ -88,18 +75,20 @@ class GoalReader:
         return "\n".join([*dict.fromkeys(notes), f"The goal is met when {goal}."])
 
     def warm(self, goals: Iterable[str] = ()) -> None:
-        """Ask all that BabyAI's and MiniGrid's own missions need, so that reading them needs no model.
+        """Put many goals to the model in batches, so that `read` finds them done.
 
-        With `ask`, no answer serves a second goal, so it is `goals` that are asked, in batches.
+        A language model that cannot be reached fails here, and not at the first rare word.
         """
         if self.asks:
-            asking.ask_features(self._answers, [goal for goal in goals if len(goal) <= MAX_GOAL_BYTES])
-        else:
-            for mission in ENV_MISSIONS:
-                self.read(mission)
+            fitting = [goal for goal in goals if len(goal) <= MAX_GOAL_BYTES]
+            asking.ask_features(self._answers, fitting, self._meanings())
+            return
+        if self._is_advised:
+            advice.agreement(self._answers, "goblet", "cup", Use.NOUN)
+        trained.load(self._folder).prepare(goals, Names.of(self._meanings().vocabulary))
 
     def save(self, path: str | Path) -> None:
-        """Write the model's name and every answer so far."""
+        """Write the model's name, and every answer that a language model has given. No weights are copied."""
         asked = {"ask": True, "written": self._answers.written} if self.asks else {}
         files.write_json(Path(path), FORMAT, {"model": self.name, "answers": self._answers.known, **asked})
 
@@ -125,35 +114,32 @@ class GoalReader:
     def load(cls, path: str | Path) -> GoalReader:
         content = files.read_json(Path(path), FORMAT)
         try:
-            name = content["model"]
             known = {key: [float(score) for score in scores] for key, scores in content["answers"].items()}
-            reader = cls(saved_model(name), ask=bool(content.get("ask")))
+            reader = cls(saved_model(content["model"]), ask=bool(content.get("ask")))
             reader._answers.written = {key: line.strip() for key, line in content.get("written", {}).items()}
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise StorageError(f"{path} is damaged. Restore it from a copy, or make it again.") from error
-        reader._answers.known.update(known)
+        reader._answers.known.update(known if reader._is_advised else {})
         return reader
 
     @classmethod
     def shipped(cls) -> GoalReader:
-        """The default model, with the answers that plain missions need already known."""
-        return cls.load(files.PRETRAINED / "planner" / "reader.json")
+        """The shipped agents' reader."""
+        return cls()
+
+    def _meanings(self) -> Meanings:
+        linker = trained.load(self._folder).linker
+        chances = advice.advised(linker.chances, self._answers) if self._is_advised else linker.chances
+        return Meanings(self._vocabulary or Vocabulary(), self._abilities, chances, linker.may_bring)
 
     def _read(self, text: str, state: State | None) -> tuple[Goal, list[str]]:
-        if self.asks:
-            return asking.read_features(self._answers, text)
-        typed = grammar.tokenize(check_goal(text))
-        mended = {word: meant for word in typed if (meant := respell(word, self._answers)) != word}
-        tokens = grammar.tokenize(" ".join(mended.get(word, word) for word in typed)) if mended else typed
-        parts = sentences.split(PhraseFinder(self._nouns, tokens).items())
-
-        reader = ClauseReader(self._actions, state)
-        for part in parts:
-            reader.add(part)
-        if not reader.steps:
-            raise GoalError(
-                f"{text.strip()!r} names nothing to do with a thing in this world. {grammar.EXAMPLE}"
-            )
-        order = sentences.stages([step.link for step in reader.steps])
-        goal = Goal(tuple(tuple(reader.steps[i].clause for i in stage) for stage in order))
-        return goal, [*(f"{word!r} is read as {meant!r}." for word, meant in mended.items()), *reader.notes]
+        check_goal(text)
+        meanings = self._meanings()
+        try:
+            if self.asks:
+                return asking.read_features(self._answers, text, meanings)
+            words, mended = trained.load(self._folder).tagged(text, Names.of(meanings.vocabulary))
+            goal, notes = assemble(words, meanings, state)
+        except GoalError as error:
+            raise type(error)(f"Cannot read {text.strip()!r}: {error}") from None
+        return goal, [*(f"{typed!r} is read as {meant!r}." for typed, meant in mended.items()), *notes]

@@ -1,41 +1,35 @@
-"""Mending small typos in the env's own words."""
+"""Mend slips of the keyboard, by how often the reader's corpus used each word."""
 
-from teduo_gym.language import grammar
-from teduo_gym.models.answers import Answers
+from collections.abc import Container, Iterator, Mapping
+from string import ascii_lowercase
 
-BABYAI_WORDS = ("the", "to", "up", "next", "then", "and", "after", "you", "your", "behind", "front", "tile")
-SIDES = ("left", "right")
-PROMPT = "Some words: garden, think,"
-TYPO_ODDS = 5.6
-"""A word is mended if it is this many nats rarer than its neighbour. 'bell' is not a misspelt 'ball'."""
+from teduo_gym.language.words import Names, stem
 
-
-def respell(word: str, answers: Answers) -> str:
-    """The word as it was meant: itself, one of the env's words, or two of them that were run together."""
-    known = [*grammar.colors(), *grammar.kinds(), *sorted(grammar.VERBS), *BABYAI_WORDS, *SIDES]
-    if (
-        word in known
-        or word in grammar.GRAMMAR
-        or word in grammar.NEGATIONS
-        or word.removesuffix("s") in known
-    ):
-        return word
-    for cut in range(2, len(word) - 1):
-        if word[:cut] in known and word[cut:] in known:
-            return f"{word[:cut]} {word[cut:]}"
-    near = [other for other in known if len(other) > 2 < len(word) and one_slip_apart(word, other)]
-    if not near:
-        return word
-    typed, *meant = answers.next_word(PROMPT, [f"{each}," for each in [word, *near]])
-    return near[meant.index(max(meant))] if max(meant) - typed > TYPO_ODDS else word
+COMMON = 20  # uses in the corpus, from which a word may be taken for what was meant
+REPLACED = 0.1  # how likely a wrong letter is, against a missing, extra or swapped one
+LEAD = 3  # by which the likeliest word must beat the next
+LONGEST = 24
 
 
-def one_slip_apart(a: str, b: str) -> bool:
-    """Whether one letter was added, lost or changed, or two neighbours were swapped.
+def respell(word: str, names: Names, counts: Mapping[str, int], dictionary: Container[str]) -> list[str]:
+    """The word or words that were meant. A word that is known, or near to no one word, stays."""
+    if word in counts or word in dictionary or not (word.isalpha() and 2 < len(word) <= LONGEST):
+        return [word]
+    own = {part for table in names for name in table for part in name.split()}
+    if stem(word) in map(stem, own):
+        return [word]
+    uses = {**counts, **dict.fromkeys(own, max(counts.values()))}
+    odds = {meant: uses[meant] * chance for meant, chance in _slips(word) if uses.get(meant, 0) >= COMMON}
+    if odds:
+        best, *others = sorted(odds, key=odds.__getitem__, reverse=True)
+        return [word] if others and odds[best] < LEAD * odds[others[0]] else [best]
+    halves = ([word[:i], word[i:]] for i in range(2, len(word) - 1))
+    return next((pair for pair in halves if all(uses.get(half, 0) >= 20 * COMMON for half in pair)), [word])
 
-    >>> [one_slip_apart(typed, "green") for typed in ("gren", "grene", "greem", "grey")]
-    [True, True, True, False]
-    """
-    i = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
-    a, b = a[i:], b[i:]
-    return a != b and (a[1:] == b[1:] or a[1:] == b or a == b[1:] or a[1::-1] + a[2:] == b)
+
+def _slips(word: str) -> Iterator[tuple[str, float]]:
+    cuts = [(word[:i], word[i:]) for i in range(len(word) + 1)]
+    yield from ((head + letter + tail[1:], REPLACED) for head, tail in cuts for letter in ascii_lowercase)
+    yield from ((head + letter + tail, 1) for head, tail in cuts for letter in ascii_lowercase)
+    yield from ((head + tail[1:], 1) for head, tail in cuts)
+    yield from ((head + tail[1::-1] + tail[2:], 1) for head, tail in cuts)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from teduo_gym.core import cells
 from teduo_gym.core.state import State
 from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.language import picks as picking
 from teduo_gym.world.rooms import find_rooms
 
 PLACES = {
@@ -22,6 +23,19 @@ PLACES = {
 }
 OPENING = "opening"
 """A kind of our own: a gap in a wall or in a river of lava."""
+FREE = "empty"
+"""The kind of a tile that a thing is to be put on, as in "to the left of the box"."""
+
+
+@dataclass(frozen=True)
+class Pick:
+    """What singles a thing out by where it is: "closest to the box", "in the bottom room"."""
+
+    how: str  # a key of `picks.WORDS`
+    of: Thing | None = None  # the thing that it goes by, if that is not the agent
+
+    def __str__(self) -> str:
+        return picking.WORDS[self.how].format(self.of or "you")
 
 
 @dataclass(frozen=True)
@@ -35,14 +49,15 @@ class Thing:
     state: str | None = None  # one of the kind's state names
     or_else: tuple[Thing, ...] = ()  # "the key or the ball"
     but_not: tuple[Thing, ...] = ()  # "not a key"; one without a kind, as in "not the red one", has this kind
+    picks: tuple[Pick, ...] = ()
 
     def __str__(self) -> str:
         if self.tile:
             text = "the tile ({},{})".format(*self.tile)
         else:
-            noun = " ".join(
-                filter(None, (self.state, self.color, self.kind or "object", PLACES.get(self.place or "")))
-            )
+            kind = "free tile" if self.kind == FREE else self.kind or "object"
+            where = " and ".join(filter(None, (PLACES.get(self.place or ""), *map(str, self.picks))))
+            noun = " ".join(filter(None, (self.state, self.color, kind, where)))
             text = f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
         text = " or ".join([text, *map(str, self.or_else)])
         return f"{text} that is not {' or '.join(map(str, self.but_not))}" if self.but_not else text
@@ -51,18 +66,21 @@ class Thing:
     def from_json(cls, stored: Mapping[str, Any]) -> Thing:
         """The inverse of `dataclasses.asdict`."""
         others = {name: tuple(map(cls.from_json, stored.get(name, ()))) for name in ("or_else", "but_not")}
-        return cls(**{**stored, **others, "tile": stored["tile"] and tuple(stored["tile"])})
+        picks = tuple(Pick(p["how"], p["of"] and cls.from_json(p["of"])) for p in stored.get("picks", ()))
+        return cls(**{**stored, **others, "picks": picks, "tile": stored["tile"] and tuple(stored["tile"])})
 
     @property
     def is_placed(self) -> bool:
         """Whether it is picked out by where it is when the goal is given, and must be followed from there."""
         others = (*self.or_else, *self.but_not)
-        return bool(self.place or self.tile or self.kind == OPENING or any(t.is_placed for t in others))
+        own = self.place or self.picks or self.tile or self.kind == OPENING
+        return bool(own or any(thing.is_placed for thing in others))
 
     def anywhere(self) -> Thing:
         """Without what only says which one is meant, such as "on your left". Nothing is learned from that."""
         but_not = tuple(thing for thing in self.but_not if not thing.is_placed)
-        return replace(self, place=None, or_else=tuple(t.anywhere() for t in self.or_else), but_not=but_not)
+        or_else = tuple(thing.anywhere() for thing in self.or_else)
+        return replace(self, place=None, picks=(), or_else=or_else, but_not=but_not)
 
     def matches(self, contents: Any, vocabulary: Vocabulary) -> Any:
         """Whether each cell could be this thing, wherever it lies. Tiles and openings match no content."""
@@ -82,14 +100,15 @@ class Thing:
         if self.kind == OPENING:
             found = find_rooms(state.grid).doorways & (cells.kind(state.grid) != cells.DOOR)
         if self.place:
-            ahead, right = state.offset(*np.indices(found.shape))
-            side = {"left": -right, "right": right, "front": ahead, "behind": -ahead}[self.place]
             rooms = find_rooms(state.grid)
-            found &= (side > 0) & rooms.tiles_of(rooms.room_of(state))
-        for thing in self.or_else:
-            found |= thing.locate(state, vocabulary)
+            found &= picking.on_side(self.place, state) & rooms.tiles_of(rooms.room_of(state))
+        allowed = np.ones_like(found)
         for thing in self.but_not:
-            found &= ~replace(thing, kind=thing.kind or self.kind).locate(state, vocabulary)
+            allowed &= ~replace(thing, kind=thing.kind or self.kind).locate(state, vocabulary)
+        picks = [(pick.how, pick.of.locate(state, vocabulary) if pick.of else None) for pick in self.picks]
+        found = picking.narrow(found & allowed, picks, state)
+        for thing in self.or_else:
+            found |= thing.locate(state, vocabulary) & allowed
         return found
 
     def is_in(self, state: State, vocabulary: Vocabulary) -> bool:

@@ -60,10 +60,6 @@ class Answers:
         """How likely each word is to come next."""
         return self.ask([prompt], [f" {word}" for word in words])[0]
 
-    def leading_to(self, prompts: Sequence[str], text: str) -> Scores:
-        """The other direction: how likely `text` is after each prompt."""
-        return self.ask(prompts, [f" {text}"])[:, 0]
-
 
 def normalized(scores: Scores) -> Scores:
     """Log-probabilities among these options alone."""

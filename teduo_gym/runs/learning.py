@@ -31,6 +31,7 @@ from teduo_gym.core.transitions import Transitions
 from teduo_gym.core.views import ViewName
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.envs.registry import find_spec, make_env, training_goals
+from teduo_gym.language.deeds import UnsettledError
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models.model import saved_model
@@ -236,7 +237,8 @@ def read_goals(
         except GoalError as error:
             with suppress(GoalError):
                 if second:
-                    read[text] = second.read(text)
+                    with suppress(UnsettledError):  # the rules may settle it
+                        read[text] = second.read(text)
                     continue
             faults.append(f"  line {line}: {error}" if line else f"  {text!r:.80}: {error}")
     if faults:

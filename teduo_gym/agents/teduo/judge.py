@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from teduo_gym.core.errors import ModelError
-from teduo_gym.language.asking import COMMANDS
 from teduo_gym.language.goals import Clause
 from teduo_gym.models.answers import Answers
 from teduo_gym.world.events import Event
@@ -28,7 +27,19 @@ After the step: {facts}
 Achieved:"""
 NOTHING = "Nothing has happened to the goal's things, and the agent is not at them."
 TOKENS = 4
-_VERBS = {Event.STANDING_ON: "go to", **{fact: verb for verb, fact in COMMANDS.items()}}
+GOALS = {
+    Event.FACING: "go to {target}",
+    Event.STANDING_ON: "stand on {target}",
+    Event.IN_ROOM_OF: "enter the room of {target}",
+    Event.HOLDING: "hold {target}",
+    Event.PICKED_UP: "pick up {target}",
+    Event.DROPPED: "drop {target}",
+    Event.BECAME: "make {target} {state}",
+    Event.GONE: "make {target} vanish",
+    Event.MOVED_BESIDE: "put {target} next to {anchor}",
+    Event.MOVED_ONTO: "put {target} onto {anchor}",
+    Event.CARRIED_ONTO: "carry {target} onto {anchor}",
+}
 _VERDICT = re.compile(r"\W*(yes|no)\b(?!\s*(/|or\b))", re.IGNORECASE)
 
 
@@ -39,7 +50,7 @@ class AskingJudge:
     answers: Answers
 
     def __call__(self, clause: Clause, descriptions: Sequence[Event]) -> list[bool]:
-        goal = f"{_VERBS[clause.event]} {' next to '.join(map(str, clause.things))}"
+        goal = clause.worded(GOALS[clause.event])
         prompts = [PROMPT.format(goal=goal, facts=_in_words(clause, facts)) for facts in descriptions]
         verdicts = [self._verdict(goal, line) for line in self.answers.write(prompts, TOKENS, _VERDICT.match)]
         if any(verdict and not facts for facts, verdict in zip(descriptions, verdicts, strict=True)):

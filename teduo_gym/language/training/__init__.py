@@ -1,0 +1,1 @@
+"""Training the reader: `python -m teduo_gym.language.training --out FOLDER`."""
