@@ -99,7 +99,6 @@ def test_explain_shows_the_expression(agent, goal, expression):
         ("pick up the 🔴 ball", "'🔴'"),
         ("pick up the key and the ball", "'and'"),
         ("pick up the ball on your left", "'on', 'your', 'left'"),
-        ("pick up a red key or a blue ball", "cannot place 'key'"),
         ("pick up the red blue ball", "cannot place|incomplete"),
         ("pick up nothing", "'nothing'"),
         ("pick up the", "incomplete"),
@@ -110,6 +109,18 @@ def test_explain_shows_the_expression(agent, goal, expression):
 def test_goals_out_of_scope_are_refused(agent, room, goal, fault):
     with pytest.raises(GoalError, match=fault):
         agent.predict(room, goal)
+
+
+@pytest.mark.parametrize(
+    ("goal", "expression"),
+    [
+        ("grab the crimson ball", "red and ball"),
+        ("pick up a red key or a blue ball", "(red and key) or (blue and ball)"),
+        ("could you fetch any box that isn't green?", "box and not green"),
+    ],
+)
+def test_unpractised_goals_go_through_the_reader(agent, goal, expression):
+    assert str(agent.read(goal)) == expression
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import numpy as np
 
 from teduo_gym.agents.nmvn.algebra import Expression
 from teduo_gym.agents.nmvn.composer import Composer
+from teduo_gym.agents.nmvn.fallback import read_with_reader
 from teduo_gym.agents.nmvn.missions import check_scope
 from teduo_gym.agents.nmvn.values import WorldValues
 from teduo_gym.core import cells, files
@@ -90,14 +91,21 @@ class ComposedPolicy(_GreedyPolicy):
 
 
 class NMVNPolicy(_GreedyPolicy):
-    """Reads the goal with T5 into an expression, and follows that."""
+    """Reads the goal with T5 into an expression, and follows that. Unpractised forms go to the goal reader."""
 
     def __init__(self, values: WorldValues, composer: Composer, practised: Collection[Sequence[str]]) -> None:
         super().__init__(values)
         self.composer, self.practised = composer, {tuple(form) for form in practised}
 
     def read(self, goal: str) -> Expression:
-        check_scope(goal, self.values.names, self.practised)
+        try:
+            check_scope(goal, self.values.names, self.practised)
+        except GoalError as unpractised:
+            check_goal(goal)
+            try:
+                return read_with_reader(goal)
+            except GoalError as unread:
+                raise GoalError(f"{unpractised}\n{unread}") from None
         return self.composer.read([goal])[0]
 
     def compose(self, expression: Expression) -> ComposedPolicy:
