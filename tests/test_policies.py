@@ -8,7 +8,7 @@ from contract import PolicyContract, rollout
 
 import teduo_gym
 from teduo_gym import GoalError
-from teduo_gym.agents.teduo import search
+from teduo_gym.world import search
 from teduo_gym.wrappers import FullObservation
 
 
@@ -83,7 +83,7 @@ class TestShippedAgents(PolicyContract):
 
 
 def test_the_fine_tuned_agent_runs_no_search(shipped, monkeypatch):
-    monkeypatch.delattr(search.Search, "plan")
+    monkeypatch.delattr(search, "a_star")
     assert teduo_gym.evaluate(shipped, "BabyAI-UnlockLocal-v0", episodes=5).success >= 0.8
 
 

@@ -9,6 +9,7 @@ from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.solvers.qlearning import graph_of, number_states, q_values
 from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
 from teduo_gym.agents.teduo.solvers.tabular import Paths, TabularTeacher
+from teduo_gym.world.rule_files import shipped_rules
 
 STATES, ACTIONS = 7, 3
 
@@ -89,5 +90,7 @@ def test_tabular_examples_are_even_over_kinds_and_end_in_success(synth_data, syn
     assert 0.4 < np.mean(paths.clauses == 0) < 0.6
     for clause, end in zip(paths.clauses, paths.bounds[1:], strict=True):
         assert labels.rewards(synth_steps, clause)[paths.rows[end - 1]]
-    examples = TabularTeacher(synth_data, labels, paths, "compact").examples(300, np.random.default_rng(0))
+    examples = TabularTeacher(shipped_rules(), synth_data, labels, paths, "compact").examples(
+        300, np.random.default_rng(0)
+    )
     assert {e.plan for e in examples if e.prompt.startswith("take facing target")} == {"pickup"}

@@ -3,23 +3,27 @@ import numpy as np
 import pytest
 from worlds import world
 
-from teduo_gym.abstraction import scene
-from teduo_gym.core import cells
+from teduo_gym.abstraction.describers import FIRST_WORDS, WORDS
+from teduo_gym.abstraction.scene import Compact
+from teduo_gym.core import belief, cells
+from teduo_gym.core.sight import View
 from teduo_gym.core.state import State
 from teduo_gym.language.goals import Clause, Goal
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.things import Thing
 from teduo_gym.world.events import Event
 from teduo_gym.world.rooms import find_rooms
+from teduo_gym.world.rule_files import shipped_rules
+from teduo_gym.world.traits import traits_of
 from teduo_gym.wrappers import FullObservation
 
 TAKE_BALL = Clause(Event.PICKED_UP, Thing("ball"))
 
 
-def describe(state, clause=TAKE_BALL, visits=None):
-    marked, visits = Progress(Goal(((clause,),)), state).marked(clause), visits or scene.Visits()
-    visits.note(marked, clause)
-    return scene.describe_scene(marked, clause.event, visits)
+def describe(state, clause=TAKE_BALL, describer=None):
+    describer = describer or Compact(traits_of(shipped_rules()))
+    describer.note(Progress(Goal(((clause,),)), state).marked(clause), clause)
+    return describer.describe()
 
 
 @pytest.mark.parametrize(
@@ -45,8 +49,19 @@ def test_a_locked_room_brings_up_its_key_but_not_what_to_do():
         #>..L..o#
         #########""")
     assert describe(state) == (
-        "take wall right target ahead six outside locked key ahead one left one locked ahead three to target"
+        "take wall right target ahead six outside locked tool ahead one left one locked ahead three to target"
     )
+
+
+def test_hazards_nearby_are_described():
+    described = describe(world("####### #.....# #.>~.o# #.....# #######"))
+    assert described == "take facing hazard target ahead three"
+
+
+def test_what_is_unexplored_is_described():
+    state = belief.begin(View.of(world("####### #>.D.o# #######"), 7))
+    assert describe(state).startswith("take wall left wall right unseen")
+    assert "target" not in describe(state)
 
 
 def test_the_description_is_the_same_when_the_world_is_turned():
@@ -61,9 +76,9 @@ def test_the_description_is_the_same_when_the_world_is_turned():
 
 
 def test_doors_say_where_the_agent_has_been():
-    visits, row = scene.Visits(), "#o.D..D..D..D..#"
+    describer, row = Compact(traits_of(shipped_rules())), "#o.D..D..D..D..#"
     for x in (4, 7):
-        described = describe(world(f"{'#' * 16} {row[:x]}>{row[x + 1 :]} {'#' * 16}"), visits=visits)
+        described = describe(world(f"{'#' * 16} {row[:x]}>{row[x + 1 :]} {'#' * 16}"), describer=describer)
     assert "door behind one last" in described
     assert described.endswith("door ahead two")
 
@@ -80,7 +95,7 @@ def test_the_description_is_bounded_on_a_large_crowded_grid():
     grid[60, 40], grid[2, 2] = cells.EMPTY, cells.cell_of("ball")
     words = describe(State(grid, 60, 40, 0)).split()
     assert len(words) < 110
-    assert set(words) <= set(scene.WORDS)
+    assert set(words) <= {*FIRST_WORDS, *WORDS}
 
 
 def test_a_place_is_fixed_at_the_start_and_follows_its_object():

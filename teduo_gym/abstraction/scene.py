@@ -86,13 +86,13 @@ class Compact:
                 min(max(marked.x, across.start), across.stop - 1),
                 min(max(marked.y, down.start), down.stop - 1),
             ] = self._clock
-        if (
-            marked.frame
-        ):  # areas change as more is seen, so what counts is that something new has come into sight
+        # On a map, areas change as more is seen, so what counts is that some new thing has come into sight.
+        if marked.frame:
             things = np.count_nonzero((roles != Role.FLOOR) & (roles != Role.WALL) & (roles != Role.UNSEEN))
             return leg, things, areas.doorways.item(marked.x, marked.y)
         around = roles[max(marked.x - 1, 0) : marked.x + 2, max(marked.y - 1, 0) : marked.y + 2]
-        return area, not traits.rules.is_certain and (around == Role.HAZARD).any() and marked.pose
+        is_at_risk = not traits.rules.is_certain and Role.HAZARD in around
+        return area, marked.pose if is_at_risk else None
 
     def has_prospects(self) -> bool:
         return relevance_of(self.marked, self.clause, self.traits).has_prospects

@@ -114,7 +114,11 @@ class Search:
     def _take_along(self, marked: State, aim: Aim, exploring: list[int], reach: Reach) -> list[int] | None:
         """Take the target before looking for the anchor, to save coming back. Not if exploring needs the hand."""
         targets = marked.grid[marked.grid & TARGET != 0]
-        if not (aim.event & ANCHORED and len(targets)) or marked.hand & TARGET or (marked.grid & ANCHOR).any():
+        if (
+            not (aim.event & ANCHORED and len(targets))
+            or marked.hand & TARGET
+            or (marked.grid & ANCHOR).any()
+        ):
             return None
         free, laden = (
             [(state.pose, state.front) for _, state in self.rules.course(start, exploring)]
