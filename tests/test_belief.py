@@ -34,8 +34,8 @@ class Watcher(Policy):
 
 
 @pytest.fixture(params=["planner", "teduo"])
-def policy(request, shipped):
-    return shipped if request.param == "teduo" else teduo_gym.load("planner")
+def policy(request):
+    return request.getfixturevalue("shipped") if request.param == "teduo" else teduo_gym.load("planner")
 
 
 def truth(env):
@@ -106,7 +106,7 @@ def test_no_hidden_cell_reaches_an_agent(policy):
     [(lambda env: env, None), (FullyObsWrapper, None), (ImgObsWrapper, lambda env: env.unwrapped.mission)],
 )
 def test_minigrids_own_observations_need_no_option_and_no_reset(policy, wrap, goal):
-    env = wrap(gym.make("BabyAI-UnlockPickup-v0"))
+    env = wrap(gym.make("BabyAI-UnlockLocalDist-v0"))
     assert all(wins(policy, env, seed, goal) for seed in range(4))
 
 

@@ -52,7 +52,7 @@ def test_a_key_and_a_door_on_the_largest_grid(planner):
 
 
 @pytest.mark.parametrize(
-    "picture", ["###### #>x#o# ######", "####### #>xxLo# #xx.#.# #######", "#### #>.# ####"]
+    "picture", ["###### #>x#o# ######", "####### #>..Lo# #######", "#### #>.# ####"]
 )
 def test_an_unreachable_goal_gets_the_done_action(planner, picture):
     assert planner.predict(world(picture).observation(TAKE_BALL)) == DONE

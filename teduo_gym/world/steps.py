@@ -46,11 +46,9 @@ class Steps:
         edits[:, [0, 1, 3]] = data.edits[:, 1:]
         for layout, first, end in zip(data.layouts, data.starts, data.starts[1:], strict=False):
             _replay(data.grids[layout].copy(), first, end, pose, next_pose, spans, edits, seen)
-        hand, held = data.hands[rows], data.hands[rows + 1]
         front, beyond, ahead, under = seen
-        return cls(
-            data, edits, front, beyond, ahead, under, hand, held, pose, next_pose, data.actions, ended, spans, numbers, rows
-        )  # fmt: skip
+        near = front, beyond, ahead, under, data.hands[rows], data.hands[rows + 1]
+        return cls(data, edits, *near, pose, next_pose, data.actions, ended, spans, numbers, rows)
 
     def __len__(self) -> int:
         return len(self.action)

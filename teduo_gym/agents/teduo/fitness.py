@@ -38,11 +38,8 @@ def unplanned_goals(rules: Rules, data: Transitions, labels: Labels) -> list[str
         (state := starting_state(data, episode, 0), np.append(np.unique(state.grid), state.hand))
         for episode in episodes
     ]
-    search, tried, planned = (
-        Search(rules, SEARCH_STATES),
-        np.zeros(len(labels.clauses), bool),
-        np.zeros(len(labels.clauses), bool),
-    )
+    search = Search(rules, SEARCH_STATES)
+    tried, planned = np.zeros((2, len(labels.clauses)), bool)
     for number, clause in enumerate(labels.clauses):
         fitting = (state for state, present in starts if fits(clause, state, present))
         for is_solved in _attempts(search, labels, clause, islice(fitting, TRIES)):
@@ -51,14 +48,15 @@ def unplanned_goals(rules: Rules, data: Transitions, labels: Labels) -> list[str
                 break
     if planned.sum() < max(LEAST_PLANNED * tried.sum(), 1):
         example = labels.clauses[int((tried & ~planned).argmax())]
-        cause = (
-            f"the learned rules hold no way to reach {np.sum(tried & ~planned)} of {tried.sum()} goals, such as that {example}. "
-            "The data never show some step that they need. Collect more transitions, with a larger --explore share"
-            if tried.any()
-            else f"no layout in the data holds what the goals name, as in: {example}. Give goals about things that the data hold"
-        )
+        if not tried.any():
+            raise ConfigError(
+                f"An agent would be useless: no layout in the data holds what the goals name, as in: {example}. "
+                "Give goals about things that the data hold."
+            )
         raise ConfigError(
-            f"An agent would be useless: {cause}. `teduo rules --run FOLDER` shows what was learned."
+            f"An agent would be useless: the learned rules hold no way to reach {np.sum(tried & ~planned)} of "
+            f"{tried.sum()} goals, such as that {example}. The data never show some step that they need. Collect "
+            "more transitions, with a larger --explore share. `teduo rules --run FOLDER` shows what was learned."
         )
     return [text for text, clauses in labels.goals.items() if not planned[clauses].all()]
 
