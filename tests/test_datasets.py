@@ -50,7 +50,7 @@ def test_the_same_seed_gives_the_same_data_with_any_number_of_workers():
 def test_no_transition_crosses_a_reset(synth_data):
     assert len(synth_data.grids) <= 40
     assert all(
-        b.follows(a)
+        abs(a.x - b.x) + abs(a.y - b.y) + (a.grid != b.grid).sum() <= 1
         for episode in synth_data
         for a, b in zip(episode.states, episode.states[1:], strict=False)
     )

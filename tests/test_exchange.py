@@ -17,7 +17,7 @@ from teduo_gym.datasets import (
     to_d3rlpy,
     to_minari,
 )
-from teduo_gym.datasets.explorer import Explorer
+from teduo_gym.datasets.explorer import Wanderer
 from teduo_gym.envs.registry import find_spec
 from teduo_gym.runs.hindsight import labelled_episodes
 from teduo_gym.wrappers import FullObservation, RecordTransitions
@@ -30,7 +30,7 @@ def play(env, level, episodes=4, steps=150):
     twin, rows = RecordTransitions(FullObservation(gym.make(level, max_steps=steps))), []
     for seed in range(episodes):
         (x, _), (obs, _) = env.reset(seed=seed), twin.reset(seed=seed)
-        explorer, over = Explorer(np.random.default_rng(seed)), False
+        explorer, over = Wanderer(np.random.default_rng(seed)), False
         while not over:
             action = explorer.act(State.from_observation(obs))
             x_next, (obs, _, terminated, truncated, _) = env.step(action)[0], twin.step(action)
@@ -68,14 +68,12 @@ def test_plain_arrays_are_split_into_episodes(level, tmp_path):
 
 def test_data_that_cannot_be_used_say_why():
     level = "BabyAI-GoToLocal-v0"
-    _, (x, a, x_next, _) = play(ImgObsWrapper(gym.make(level, max_steps=150)), level)
-    with pytest.raises(StorageError, match=r"7×7 partial views.*FullyObsWrapper"):
-        from_arrays(x, a, x_next)
     _, (x, a, x_next, _) = play(stock(level), level)
     order = np.random.default_rng(0).permutation(len(a))
     for arrays, cause in (
         ((x[order], a[order], x_next[order]), "order played"),
         ((x * 20, a, x_next * 20), "pixels"),
+        ((x[:, :, :1], a, x_next[:, :, :1]), "show no agent"),
         ((x, a[1:], x_next), "lengths"),
         ((x, a + 0.5, x_next), "integers"),
     ):

@@ -63,6 +63,9 @@ def test_goal_count(tmp_path, monkeypatch, brief):
     (rows,) = experiment("goal-count", tmp_path, examples=16)
     assert [row["training goals"] for row in rows] == [10, 40]
     assert len({path.read_bytes() for path in tmp_path.glob("*/agent/student.safetensors")}) == 2
+    (tmp_path / "goals-10/agent/student.safetensors").write_bytes(b"cut")
+    with pytest.raises(SystemExit, match=r"damaged.*goals-10/agent/student"):
+        experiment("goal-count", tmp_path, examples=16)
 
 
 def test_gains_trains_one_agent_for_each_real_change(tmp_path, monkeypatch, brief):

@@ -13,11 +13,18 @@ from minigrid.envs.babyai.core import verifier
 
 import teduo_gym
 from teduo_gym import GoalError, evaluate
+from teduo_gym.agents.teduo.labels import label
 from teduo_gym.core import cells
+from teduo_gym.core.policy import RandomPolicy
 from teduo_gym.core.state import State
+from teduo_gym.datasets import collect
+from teduo_gym.envs.registry import find_spec, training_goals
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.evaluation import intervals
+from teduo_gym.evaluation.label_quality import episode_label_quality
 from teduo_gym.evaluation.report import Report
+from teduo_gym.runs.learning import read_goals
+from teduo_gym.world.steps import Steps
 
 
 def episodes(report):
@@ -188,3 +195,28 @@ def test_a_kind_of_goal_stays_text(kind):
     html = MarkdownIt().enable("table").render(printed)
     assert set(re.findall(r"<(\w+)", html)) == {"table", "thead", "tbody", "tr", "th", "td", "p"}
     assert html.count("<td>own</td>") == 2 and "\x1b" not in printed
+
+
+def test_an_agent_that_reads_with_vllm_is_not_loaded_by_each_worker(tmp_path, monkeypatch):
+    teduo_gym.load("planner").save(tmp_path)
+    stored = json.loads((tmp_path / "reader.json").read_text())
+    (tmp_path / "reader.json").write_text(json.dumps(stored | {"model": "vllm:some/model"}))
+    loads = []
+    monkeypatch.setattr(
+        "teduo_gym.evaluation.players.load", lambda source: loads.append(source) or RandomPolicy()
+    )
+    teduo_gym.evaluate(tmp_path, "BabyAI-GoToLocal-v0", episodes=101, max_steps=1, workers=2)
+    assert loads == [tmp_path]
+
+
+@pytest.mark.parametrize("level", ["MiniGrid-Fetch-6x6-N2-v0", "MiniGrid-GoToDoor-6x6-v0"])
+def test_labels_are_checked_against_any_envs_own_success(level, reader):
+    """The second level waits for `done`. Inverted labels must show as wrong."""
+    spec, data = find_spec(level), collect(level, 1000)
+    labels = label(Steps.of(data), read_goals(reader, dict.fromkeys(training_goals(spec))).items())
+    reports = [teduo_gym.evaluate(name, level, episodes=20) for name in ("planner", "random")]
+    (row,) = episode_label_quality(spec, reports, reader, labels)
+    assert (row["precision"], row["recall"]) == (1, 1)
+    assert row["true_successes"] >= 20
+    (row,) = episode_label_quality(spec, reports, reader, replace(labels, verdicts=~labels.verdicts))
+    assert (row["precision"] or 0) * row["recall"] < 0.5

@@ -131,6 +131,12 @@ def test_play_and_the_gif_show_only_what_has_been_seen(planner, monkeypatch, cap
     assert (first_frames[0] != first_frames[1]).any(axis=2).mean() > 0.7
 
 
+def test_play_names_things_as_the_env_does(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO(""))
+    main(["play", "--policy", "random", "--env", "mechanics:Torches-v0"])
+    assert "T0 unlit torch   T1 lit torch   F0 flint" in capsys.readouterr().out
+
+
 def test_a_run_and_its_comparison_keep_to_the_partial_view(tmp_path, capsys):
     sizes = "--transitions 3000 --examples 100 --rounds 1 --layers 1 --episodes 2 --max-steps 12 --workers 1"
     main(["run", "--out", str(tmp_path), "--view", "partial", *sizes.split()])

@@ -66,6 +66,12 @@ def test_a_bare_env_is_recorded_as_it_was(level, wrap):
     assert_agrees(env.transitions, truth(level))
 
 
+@pytest.mark.parametrize("wrap", [gym.Wrapper, FullObservation])
+def test_a_recording_keeps_the_envs_names_for_states(wrap):
+    play(env := RecordTransitions(wrap(gym.make("Torches-v0"))), episodes=1)
+    assert env.transitions.vocabulary.states["torch"] == ("unlit", "lit")
+
+
 def test_what_was_never_in_view_is_not_in_the_data():
     env = RecordTransitions(gym.make("BabyAI-Synth-v0"))
     views = [env.reset(seed=0)[0], *(env.step(0)[0] for _ in range(3))]

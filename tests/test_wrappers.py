@@ -122,7 +122,7 @@ def test_recorded_transitions_are_the_steps_played():
 
 def test_wrappers_say_what_they_need():
     with pytest.raises(teduo_gym.TeduoError, match="FullObservation"):
-        RecordTransitions(gym.make("BabyAI-GoToLocal-v0"))
+        HindsightReward(gym.make("BabyAI-GoToLocal-v0"))
     with pytest.raises(teduo_gym.TeduoError, match="not a MiniGrid"):
         FullObservation(gym.make("CartPole-v1"))
 
