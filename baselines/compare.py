@@ -9,7 +9,6 @@ import tyro
 
 import teduo_gym
 from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines.cql import CQL
 from teduo_gym.baselines.gcbc import GCBC
 from teduo_gym.baselines.gcrl import GCRL
@@ -19,6 +18,7 @@ from teduo_gym.baselines.ppo import PPO
 from teduo_gym.datasets import collect
 from teduo_gym.envs.registry import find_spec, training_goals
 from teduo_gym.evaluation.report import score_tables
+from teduo_gym.world.steps import Steps
 
 
 @dataclass

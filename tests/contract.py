@@ -84,8 +84,8 @@ class PolicyContract:
     def test_errors_name_the_fix(self, policy, env):
         with pytest.raises(ValueError, match="obs, info = env"):
             policy.predict(env.reset(seed=0))
-        with pytest.raises(ValueError, match=r"7×7.*FullObservation"):
-            policy.predict(gym.make("BabyAI-GoToLocal-v0").reset(seed=0)[0], "pick up a ball")
+        with pytest.raises(ValueError, match=r"Pixels.*FullObservation"):
+            policy.predict({"image": np.full((56, 56, 3), 255, np.uint8)}, "pick up a ball")
         with pytest.raises(TypeError, match="as_sb3"):
             policy.predict(env.reset(seed=0)[0], state=None)
 

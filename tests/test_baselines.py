@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,14 +12,12 @@ import pytest
 import torch
 from contract import PolicyContract
 from minigrid.envs.babyai import GoToLocal
-from teduo_gym.agents.teduo.dynamics import Dynamics
 from worlds import world
 
 import teduo_gym
 from teduo_gym import evaluate
 from teduo_gym.agents.teduo.labels import label
 from teduo_gym.agents.teduo.solvers.tabular import Paths
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines import il_bot
 from teduo_gym.baselines.cql import CQL
 from teduo_gym.baselines.gcbc import GCBC
@@ -30,11 +29,14 @@ from teduo_gym.baselines.ppo import PPO
 from teduo_gym.baselines.prompted import ANSWER, DRAWS, REASONING, PromptedPolicy, choose_examples
 from teduo_gym.baselines.senses import MAX_THINGS, PARTS, Senses, Watch
 from teduo_gym.core import cells
+from teduo_gym.core.sight import View
 from teduo_gym.core.state import State
 from teduo_gym.datasets import collect
 from teduo_gym.evaluation.report import Report
 from teduo_gym.language.progress import Progress
 from teduo_gym.models.sentences import ENCODER
+from teduo_gym.world.mapping.walks import Walker
+from teduo_gym.world.steps import Steps
 
 STORED = Path(__file__).parent / "stored" / "v1-baseline"
 GOALS = ["go to a ball", "go to a box", "go to a key"]
@@ -154,18 +156,53 @@ def test_the_papers_il_bot_trains(material):
     assert not torch.equal(learner.fit(1).actor.lstm.weight_hh_l0, before)
 
 
-@pytest.mark.parametrize("source", ["hindsight", "model", "tabular"])
-def test_lessons_fulfil_their_goal_at_the_last_step_and_no_sooner(material, source):
+@pytest.mark.parametrize(
+    ("source", "view_size"),
+    [("hindsight", None), ("model", None), ("tabular", None), ("hindsight", 7), ("model", 3)],
+)
+def test_lessons_fulfil_their_goal_at_the_last_step_and_no_sooner(material, source, view_size):
     paths = Paths.solve(material.data, material.labels, 50, 0) if source == "tabular" else None
-    material = Material(material.data, material.labels, material.reader, paths)
+    material = Material(material.data, material.labels, material.reader, paths, view_size)
     draw = material.hindsight(8) if source == "hindsight" else material.demonstrations()
-    rng, dynamics = np.random.default_rng(0), Dynamics.learn(material.steps)
+    rng = np.random.default_rng(0)
     for lesson in (draw(rng) for _ in range(30)):
         assert material.reader.read(lesson.text) == lesson.goal
-        last, _ = dynamics.step(lesson.states[-1], lesson.actions[-1])
+        assert np.count_nonzero(lesson.states[0].grid) <= (view_size or 8) ** 2
+        last, _ = material.rules.step(lesson.states[-1], lesson.actions[-1])
         progress = Progress(lesson.goal, lesson.states[0])
         fulfilled = [progress.advance(state) for state in (*lesson.states[1:], last)]
         assert fulfilled == [False] * (len(lesson.actions) - 1) + [True]
+
+
+def test_the_il_bot_learns_from_partial_views(material):
+    policy = ILBot(replace(material, view_size=7)).fit(150)
+    ours, chance = (
+        evaluate(p, EASY, view="partial", episodes=60, max_steps=16).success for p in (policy, "random")
+    )
+    assert ours >= chance + 0.25
+
+
+def test_the_other_baselines_train_and_play_with_partial_views(material):
+    material, model = replace(material, view_size=7), Scripted("2]")
+    learners = CQL(material), ILBot(material, abstracted=True), PPO(EASY, material.reader, view="partial")
+    for policy in (
+        *(learner.fit(1) for learner in learners),
+        PromptedPolicy(model, choose_examples(material)),
+    ):
+        (record,) = evaluate(policy, EASY, view="partial", episodes=1, layouts="test", max_steps=3).records
+        assert record.actions and not record.refusal
+    assert model.prompts[0].count("Only what has been seen") == 3
+
+
+def test_raw_senses_forget_what_has_left_the_partial_view():
+    rows = []
+    for whole in (world("###### #o<..# ######"), world("###### #k<..# ######")):
+        walker = Walker(View.of(whole, 7))
+        for heading in (3, 0):
+            walker.step(1, View.of(replace(whole, heading=heading), 7))
+        assert cells.is_object(walker.state.grid).any()
+        rows.append(Watch(Senses(abstracted=False), "go", None).see(walker.state).tolist())
+    assert rows[0] == rows[1]
 
 
 def test_senses_turn_with_the_agent():

@@ -224,7 +224,7 @@ def test_abstraction_and_wording_are_told_apart(compared):
         return Entry(name, "", "", "", [Outcome(Report(won), {}, 1.0)])
 
     rows = tables.effects([entry("gcbc", "test-plain"), entry("gcbc-abstract", "test-plain", "test")])
-    assert list(rows[-1].values()) == ["gcbc", "test", "test", "+0", "-100", "+0"]
+    assert list(rows[-1].values()) == ["gcbc", "full", "test", "test", "+0", "-100", "+0"]
     assert "wording, raw" in (compared / "results.md").read_text()
 
 

@@ -89,7 +89,7 @@ def test_generalisation_uses_a_run_and_leaves_its_comparison_alone(tiny_run, tmp
         cli.main([*command, f"--run={run}-mistyped"])
     cli.main([*command, f"--run={run}"])
     cells, ablation, kinds = json.loads((tmp_path / "out/results.json").read_text())["tables"].values()
-    assert [row["success"][:4] for row in cells] == ["100."] * 4
+    assert [row["success"][:4] for row in cells] == ["100."] * 6
     assert [row["policy"] for row in ablation] == ["gcrl", "planner"]
-    assert len(kinds) == 4
+    assert len(kinds) == 6
     assert not (run / "compare/results.csv").exists()

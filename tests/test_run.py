@@ -40,7 +40,7 @@ def test_a_run_leaves_an_agent_results_a_table_and_a_gif(moved):
     assert len(cells) == 4 * 4
     assert len(results["labels"]) == 5
     assert results["unreached_goals"]
-    assert "| planner | test " in (moved / "results.md").read_text()
+    assert "| planner | full | test " in (moved / "results.md").read_text()
     with Image.open(moved / "demo.gif") as gif:
         assert gif.n_frames > 2
     assert teduo_gym.evaluate(moved, episodes=1, max_steps=3).score().episodes == 4

@@ -10,6 +10,7 @@ from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.policy import Policy
 from teduo_gym.core.state import Observation
 from teduo_gym.envs.bot import Bot
+from teduo_gym.language.reader import GoalReader
 from teduo_gym.models import vllm
 
 
@@ -40,9 +41,9 @@ def starts_an_engine(source: str | Path) -> bool:
     if source in ("bot", "random"):
         return False
     folder = find_agent(source)
-    paths = {kind: folder / f"{kind}.json" for kind in ("agent", "reader")}
-    stored = [files.read_json(path, kind) for kind, path in paths.items() if path.exists()]
-    return any(str(own.get("model")).startswith(vllm.PREFIX) for own in stored)
+    model, reader = files.read_json(folder / "agent.json", "agent").get("model"), folder / "reader.json"
+    names = model, reader.exists() and GoalReader.load(reader).name
+    return any(str(name).startswith(vllm.PREFIX) for name in names)
 
 
 class _PolicyPlayer:

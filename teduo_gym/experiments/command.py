@@ -44,10 +44,10 @@ def run_experiment(options: ExperimentOptions) -> Path:
         tables = MEASURES[options.name](space)
         parts = [
             f"# {EXPERIMENTS[options.name]}",
-            ", ".join(f"{k}: {v}" for k, v in sizes.items() if v is not None),
+            ", ".join(f"{k}: {v}" for k, v in sizes.items() if v is not None) + ", view: full",
         ]
         for title, rows in tables.items():
             parts += [f"## {title}", markdown(rows)]
-        files.write_json(results, "experiment results", {"tables": tables})
+        files.write_json(results, "experiment results", {"view": "full", "tables": tables})
         files.write_bytes(page, "\n\n".join(parts).encode() + b"\n")
     return page

@@ -15,9 +15,8 @@ def measure(space: Workspace) -> Tables:
     assert isinstance(space.options, GeneralisationOptions)
     sizes = {name: getattr(space.options, name) for name in ("transitions", "examples", "episodes", "seed")}
     root = space.options.source or run(RunOptions(space.root / "run", **sizes), until="finetune").root
-    entries = score_all(
-        Comparison.of(CompareOptions(root, policies=(*TABLE_1, *TABLE_2), env=space.options.env))
-    )
+    options = CompareOptions(root, policies=(*TABLE_1, *TABLE_2), view="full", env=space.options.env)
+    entries = score_all(Comparison.of(options))
     reports = {entry.name: entry.outcomes[0].report for entry in entries}
     cells = [
         (name, reports[name], layouts, goals) for name in TABLE_1 for layouts, goals in reports[name].cells
