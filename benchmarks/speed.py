@@ -35,6 +35,8 @@ class Options:
     levels: tuple[Literal["room", "Synth", "maze"], ...] = ("room", "Synth", "maze")
     transitions: int | None = None
     """Smaller datasets than the usual. They are kept in a folder of their own."""
+    examples: int | None = None
+    """Fewer fine-tuning examples than the usual."""
     cpu_time: bool = False
     """For a busy machine: one thread, and its CPU time. The commands and the run keep to the wall clock."""
 
@@ -79,6 +81,7 @@ def main(options):
     out.mkdir(parents=True, exist_ok=True)
     os.environ["TEDUO_BENCHMARKS"] = str(out.resolve())
     os.environ["TEDUO_BENCHMARK_TRANSITIONS"] = str(options.transitions or "")
+    os.environ["TEDUO_BENCHMARK_EXAMPLES"] = str(options.examples or "")
     if options.cpu_time:
         os.environ |= {"TEDUO_BENCHMARK_CPU_TIME": "1", "OMP_NUM_THREADS": "1"}
     for name in options.groups:

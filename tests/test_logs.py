@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper, MoveActionWrapper
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import teduo_gym
-from teduo_gym.core.errors import StorageError
+from teduo_gym.core.errors import ConfigError, StorageError
 from teduo_gym.core.state import State
 from teduo_gym.datasets import Transitions, from_arrays, open_dataset
 from teduo_gym.runs.options import RunOptions
@@ -259,3 +260,53 @@ def test_a_minari_folder_runs_nothing_that_it_names(missing, tmp_path, monkeypat
     else:
         assert len(open_dataset("mine/set-v0")) == 60
     assert not (tmp_path / "stranger.py.ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("noisy", "predict only .* held-out"),
+        ("no toggle", "no way to reach"),
+        ("no things", "no layout in the data"),
+    ],
+)
+def test_data_that_would_give_a_useless_agent_stop_the_run(fault, cause, tmp_path):
+    level, rng = "MiniGrid-Empty-5x5-v0" if fault == "no things" else DOOR_KEY, np.random.default_rng(0)
+    env = RecordTransitions(FullObservation(gym.make(level, max_steps=100)))
+    for seed in range(20):
+        env.reset(seed=seed)
+        for action in rng.integers(5, size=60):
+            env.step(action)
+    data = env.transitions
+    if fault == "noisy":
+        data = replace(data, actions=rng.permutation(data.actions))
+    data.save(path := tmp_path / "data.safetensors")
+    (goals := tmp_path / "goals.txt").write_text("open a door")
+    with pytest.raises(ConfigError, match=f"(?=.*useless).*{cause}"):
+        run(
+            RunOptions(tmp_path / "run", env=(level,), dataset=str(path), goals=goals),
+            "label",
+            progress=False,
+        )
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_absolute_moves_are_recorded_as_turns_and_steps(outside):
+    level = FullObservation(gym.make(DOOR_KEY))
+    recorder = RecordTransitions(level if outside else MoveActionWrapper(level))
+    env = MoveActionWrapper(recorder) if outside else recorder
+    env.reset(seed=0)
+    for action in np.random.default_rng(0).integers(env.action_space.n, size=40):
+        env.step(action)
+    (episode,), twin = recorder.transitions, FullObservation(gym.make(DOOR_KEY))
+    twin.reset(seed=0)
+    assert len(episode.actions) > 40
+    for action, state in zip(episode.actions, episode.states[1:], strict=True):
+        assert state.same_as(State.from_observation(twin.step(action)[0]))
+
+
+def test_absolute_moves_cannot_be_recorded_from_partial_views():
+    env = RecordTransitions(MoveActionWrapper(gym.make(DOOR_KEY)))
+    obs, _ = env.reset(seed=0)
+    with pytest.raises(ConfigError, match="FullObservation"):
+        env.step((obs["direction"] + 1) % 4)

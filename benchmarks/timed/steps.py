@@ -1,5 +1,6 @@
 """TEDUO's three steps, for Synth's 500 training goals on each level's dataset."""
 
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from teduo_gym.core.cells import ACTIONS
 from teduo_gym.world.learning.learner import learn_rules
 from timed.bench import Race, clock, dataset, labels, prepare, seconds  # noqa: F401
 
-SAMPLED_GOALS, EXAMPLES = 6, 960
+SAMPLED_GOALS, EXAMPLES = 6, int(os.environ.get("TEDUO_BENCHMARK_EXAMPLES") or 960)
 
 
 def step_1(level):
