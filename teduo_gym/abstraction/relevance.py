@@ -39,10 +39,11 @@ class Relevance:
         self.roles = traits.roles(state.hand & CONTENT)
         self.areas = find_areas(state.grid, traits)
         self.area = self.areas.area_of(state)
+        self._here = {self.area, *self.areas.at((state.x, state.y))}
         self.sought: list[Sought] = []
         self._content = state.grid & CONTENT
         self._uses: dict[int, str] = {}
-        self._locks: dict[int, list[Tile]] = {}
+        self._locks: dict[int, list[Tile]] = {}  # for each area, its exits if all are locked
         self._met: set[Means] = set()
 
         absent = 0
@@ -54,8 +55,7 @@ class Relevance:
         if state.frame and (absent or self._missing or not self._is_joined()):
             self._seek("unseen", self.areas.frontier)
             self._seek_means(self._needs())
-        is_open = any(s.word == "unseen" and not self.locks_on(s.shown) for s in self.sought)
-        if self._missing and not is_open:
+        if self._missing and not self._can_look_further():
             self._seek_cells("container", traits.containers(frozenset(self._missing)))
         self.has_prospects = not absent or len(self.sought) > named
         """False if the clause names something that is not there, and there is nowhere left to look."""
@@ -69,6 +69,10 @@ class Relevance:
     def gap(self, tile: Tile) -> int:
         return abs(tile[0] - self.state.x) + abs(tile[1] - self.state.y)
 
+    def is_here(self, tile: Tile) -> bool:
+        """Whether it is in the agent's area or, from a doorway, on either side."""
+        return not self._here.isdisjoint(self.areas.at(tile))
+
     def nearest(self, way_out: Exit) -> Tile:
         return min(way_out.tiles, key=self.gap)
 
@@ -78,37 +82,28 @@ class Relevance:
     @property
     def exits(self) -> list[Exit]:
         """This area's, less those to empty dead ends. As in the paper, none if all that matters is in here."""
-        if all(self.area in self.areas.at(sought.shown) for sought in self.sought):
+        if all(self.is_here(sought.shown) for sought in self.sought):
             return []
-        exits = [
-            e
-            for e in self.areas.exits(self.area)
-            if self.held_in(e.beyond) or len(self.areas.exits(e.beyond)) > 1
-        ]
-        return sorted(exits, key=lambda e: (self.gap(tile := self.nearest(e)), self.state.offset(*tile)))[
-            :MAX_EXITS
-        ]
+        exits = [way_out for way_out in self.areas.exits(self.area) if not self.is_dead_end(way_out.beyond)]
+        exits.sort(key=lambda way_out: (self.gap(tile := self.nearest(way_out)), self.state.offset(*tile)))
+        return exits[:MAX_EXITS]
+
+    def is_dead_end(self, area: int) -> bool:
+        return len(self.areas.exits(area)) <= 1 and not self.held_in(area)
 
     def locks_on(self, tile: Tile) -> list[Tile]:
         """A lock itself, or the exits of another area whose exits are all locked."""
-        if self.role(self.state.at(*tile)) == Role.LOCK:
+        if self._must_be_opened(self.state.at(*tile)):
             return [tile]
-        areas = self.areas.at(tile)
-        if self.area in areas or not areas:
-            return []
-        if areas[0] not in self._locks:
-            doors = [way_out.tiles[0] for way_out in self.areas.exits(areas[0])]
-            self._locks[areas[0]] = doors * all(
-                self.role(self.state.at(*door)) == Role.LOCK for door in doors
-            )
-        return self._locks[areas[0]]
+        locks = [] if self.is_here(tile) else [self._locks_of(area) for area in self.areas.at(tile)]
+        return min(locks, key=len, default=[])
 
     def narrowed(self) -> State:
         """Where the description picks one target or anchor in this area, all others of its sort are unmarked."""
         grid = self.state.grid
         for sought in self.sought:
             mark = np.uint16({"target": TARGET, "anchor": ANCHOR}.get(sought.word, 0))
-            if mark and sought.how_many > 1 and self.area in self.areas.at(sought.shown):
+            if mark and sought.how_many > 1 and self.is_here(sought.shown):
                 grid = grid & ~mark
                 grid[sought.shown] |= mark
         return self.state.holding(grid, self.state.hand)
@@ -116,11 +111,28 @@ class Relevance:
     def unseen_nearby(self) -> NDArray[np.bool_] | None:
         """The unseen tile that the description picks, if it is in this area."""
         for sought in self.sought:
-            if sought.word == "unseen" and self.area in self.areas.at(sought.shown):
+            if sought.word == "unseen" and self.is_here(sought.shown):
                 tiles = np.zeros(self.state.grid.shape, bool)
                 tiles[sought.shown] = True
                 return tiles
         return None
+
+    def _must_be_opened(self, cell: int) -> bool:
+        """A lock that is only to be faced, or to have something put beside it, is none to this clause."""
+        is_only_a_place = cell & ANCHOR or (cell & TARGET and self.aim.event == Event.FACING)
+        return self.role(cell) == Role.LOCK and not is_only_a_place
+
+    def _locks_of(self, area: int) -> list[Tile]:
+        if area not in self._locks:
+            doors = [way_out.tiles[0] for way_out in self.areas.exits(area)]
+            self._locks[area] = doors * all(self.role(self.state.at(*door)) == Role.LOCK for door in doors)
+        return self._locks[area]
+
+    def _can_look_further(self) -> bool:
+        has_means = self.state.hand & CONTENT in self._uses or any(
+            sought.word in ("tool", "trigger") for sought in self.sought
+        )
+        return any(s.word == "unseen" and (has_means or not self.locks_on(s.shown)) for s in self.sought)
 
     def _seek(self, word: str, where: np.ndarray) -> bool:
         if not (tiles := tiles_of(where)):
@@ -130,7 +142,7 @@ class Relevance:
         def remoteness(tile: Tile) -> tuple[bool, bool, bool, int]:
             return (
                 bool(self.locks_on(tile)),
-                self.area not in homes[tile],
+                self._here.isdisjoint(homes[tile]),
                 self._near.isdisjoint(homes[tile]),
                 self.gap(tile),
             )
@@ -179,7 +191,7 @@ class Relevance:
             pooled = Means()
             for tile in tiles:
                 if self.role(cell := state.at(*tile)) == Role.LOCK and not (
-                    cell & MARKS and self.aim.event == Event.FACING
+                    cell & TARGET and self.aim.event == Event.FACING
                 ):
                     pooled |= traits.to_pass(cell & CONTENT)
             needs.append(pooled)

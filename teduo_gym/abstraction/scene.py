@@ -17,7 +17,7 @@ from teduo_gym.abstraction.relevance import Relevance, Sought, relevance_of, til
 from teduo_gym.abstraction.words import VERBS, position
 from teduo_gym.core import cells
 from teduo_gym.core.cells import ANCHOR, CONTENT, EMPTY, TARGET, UNSEEN
-from teduo_gym.core.state import State
+from teduo_gym.core.state import HEADINGS, State
 from teduo_gym.language.goals import Clause
 from teduo_gym.world.areas import NO_AREA, Exit, find_areas
 from teduo_gym.world.events import Event
@@ -35,19 +35,9 @@ NOUNS = {
 }
 WORDS = (
     *NOUNS.values(),
-    *(
-        "holding",
-        "facing",
-        "threshold",
-        "dropped",
-        "done",
-        "target",
-        "anchor",
-        "tool",
-        "trigger",
-        "container",
-    ),
-    *("unseen", "doorway", "gap", "outside", "to", "blocked", "jammed", "fits", "last", "seen", "old"),
+    *("holding", "facing", "threshold", "dropped", "done"),
+    *("target", "anchor", "tool", "trigger", "container", "blocker", "unseen"),
+    *("doorway", "gap", "outside", "to", "blocked", "jammed", "fits", "last", "seen", "old", "spent"),
 )
 MAX_OBSTACLES, NEARBY = 4, 3  # these, with Relevance's, bound the description on any grid
 
@@ -114,6 +104,7 @@ class _Scene:
         for verb, cell in (("holding", state.hand), ("facing", state.front)):
             if nouns := self._nouns(cell):
                 words += [verb, *nouns]
+        words += ["blocker"] * self._is_blocker(state.tile(1))
         words += ["threshold"] if self.areas.doorways.item(state.x, state.y) else self._sides()
         for sought in self.relevance.sought:
             words += ["dropped"] * (sought.word == "target" and self.has_fetched)
@@ -121,7 +112,8 @@ class _Scene:
         for way_out in self.relevance.exits:
             words += self._exit(way_out)
         for tile in self._obstacles():
-            words += [self._nouns(state.at(*tile))[0], *self._position(tile)]
+            noun = "blocker" if self._is_blocker(tile) else self._nouns(state.at(*tile))[0]
+            words += [noun, *self._position(tile)]
         return words
 
     def _sides(self) -> list[str]:
@@ -138,11 +130,27 @@ class _Scene:
         if held := self.relevance.held_in(way_out.beyond):
             words += ["to", *held]
         if when := self._last_visit(way_out.beyond):
+            words += ["spent"] * self._is_spent(way_out)
             times = [
                 time for other in self.areas.exits(self.area) if (time := self._last_visit(other.beyond))
             ]
             words.append("last" if when == max(times) else "old" if when == min(times) else "seen")
         return words
+
+    def _is_spent(self, way_out: Exit) -> bool:
+        """Whether the agent has been to, and seen, everywhere that the exit leads, but for empty dead ends."""
+        relevance, behind = self.relevance, [way_out.beyond]
+        for area in behind:
+            if "unseen" in relevance.held_in(area):
+                return False
+            if not (self._last_visit(area) or relevance.is_dead_end(area)):
+                return False
+            for onward in self.areas.exits(area):
+                cell = self.state.at(*onward.tiles[0])
+                is_barred = relevance.role(cell) == Role.LOCK and not self._fit(cell)
+                if not is_barred and onward.beyond not in (NO_AREA, self.area, *behind):
+                    behind.append(onward.beyond)
+        return True
 
     def _last_visit(self, area: int) -> int:
         return int(self.visits[self.areas.window(area)].max(initial=0))
@@ -158,16 +166,18 @@ class _Scene:
         return ["fits"] * (self.state.hand & CONTENT in self.relevance.traits.to_pass(cell & CONTENT).tools)
 
     def _blockage(self, door: Tile) -> list[str]:
-        """Something stands on this side of the door ("blocked"), or on the other ("jammed")."""
-        if not self.areas.doorways.item(door):
+        """Where something stands on this side of the door ("blocked"), and whether on the other ("jammed")."""
+        if not self.areas.doorways.item(door) or door == (self.state.x, self.state.y):
             return []
-        sides = [(door[0] + dx, door[1] + dy) for dx, dy in ((1, 0), (0, 1), (-1, 0), (0, -1))]
-        areas = {
-            self.areas.index.item(tile)
-            for tile in sides
-            if self.relevance.role(self.state.at(*tile)) in (Role.PORTABLE, Role.PUSHABLE)
-        }
-        return ["blocked"] * (self.area in areas) + ["jammed"] * bool(areas - {self.area})
+        sides = [(door[0] + dx, door[1] + dy) for dx, dy in HEADINGS]
+        near, far = [], []
+        for tile in filter(self._is_blocker, sides):
+            (near if self.areas.index.item(tile) == self.area else far).append(tile)
+        return [*(["blocked", *self._position(near[0])] if near else []), *["jammed"] * bool(far)]
+
+    def _is_blocker(self, tile: Tile) -> bool:
+        is_loose = self.relevance.role(self.state.at(*tile)) in (Role.PORTABLE, Role.PUSHABLE)
+        return is_loose and self.areas.beside_doorways.item(tile)
 
     def _condition(self, sought: Sought) -> list[str]:
         tile, aim = sought.shown, self.relevance.aim
@@ -177,7 +187,7 @@ class _Scene:
             and aim.wanted[self.state.at(*tile) & CONTENT]
             and not aim.wanted.all()
         )
-        if self.area not in self.areas.at(tile):
+        if not self.relevance.is_here(tile):
             return [*words, "outside", *["locked"] * bool(self.relevance.locks_on(tile))]
         return (
             [*words, *self._passage(tile), *self._blockage(tile)] if self.areas.doorways.item(tile) else words

@@ -18,7 +18,7 @@ from teduo_gym.world.traits import Role, Traits
 ATTEMPTS = 2000
 MID_EPISODE = 0.3
 # Shares of starts that are made harder than the data's, since the hard cases decide the last few percent.
-BLOCKED_DOORS, FULL_HAND, LOCKED_AWAY = 0.35, 0.2, 0.25
+BLOCKED_DOORS, FULL_HAND, LOCKED_AWAY = 0.35, 0.2, 0.3
 
 
 class NothingToLearn(ConfigError):

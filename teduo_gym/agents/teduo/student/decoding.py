@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 GROUP = 96  # prompts that are answered at once
 PIECE = 24  # prompts that are read at once: fewer, so that they are of like length
+LEAST_ODDS = 0.002  # against the likeliest word. Sampling draws nothing rarer, such as a step into lava
 
 
 class Question(NamedTuple):
@@ -83,9 +84,12 @@ def _padded(student: Student, questions: Sequence[Question]) -> tuple[list[list[
 def _choose(logits: np.ndarray, plan: list[int], question: Question) -> int:
     """The next word. A plan starts with an action, and a count can only follow one."""
     _, temperature, rng = question
-    scores = logits + temperature * rng.gumbel(size=len(logits)) if temperature else logits.copy()
+    scores = logits.copy()
     if not plan:
         scores[DONE:] = -np.inf
     elif plan[-1] >= DONE:
         scores[DONE:-1] = -np.inf
+    if temperature:
+        scores[scores < scores.max() + np.log(LEAST_ODDS)] = -np.inf
+        scores += temperature * rng.gumbel(size=len(scores))
     return int(scores.argmax())
