@@ -44,10 +44,9 @@ def by_kind(clauses: Sequence[Clause]) -> list[list[Clause]]:
 class Starts:
     def __init__(self, data: Transitions, clauses: Sequence[Clause], traits: Traits) -> None:
         self._data, self._groups, self._traits = data, by_kind(clauses), traits
+        sizes, are_tiles = np.transpose([(len(group), names_a_tile(group[0])) for group in self._groups])
         # A goal that names a tile fits every layout, and would be drawn far more often than the rest.
-        self._weights = np.array(
-            [np.log(2 + len(group)) / (3 if names_a_tile(group[0]) else 1) for group in self._groups]
-        )
+        self._weights = np.log(2 + sizes) ** 1.5 / (1 + 2 * are_tiles)
 
     def draw(self, rng: np.random.Generator, tiles: bool = True) -> Iterator[tuple[Clause, State]]:
         """Candidates, a bounded number of them. Their things are present, but may be out of reach."""
