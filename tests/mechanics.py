@@ -4,7 +4,7 @@ import gymnasium as gym
 from minigrid.core.constants import COLOR_NAMES, COLOR_TO_IDX, IDX_TO_OBJECT, OBJECT_TO_IDX
 from minigrid.core.grid import Grid
 from minigrid.core.mission import MissionSpace
-from minigrid.core.world_object import Ball, Door, Goal, Lava, WorldObj
+from minigrid.core.world_object import Ball, Door, Floor, Goal, Lava, WorldObj
 from minigrid.minigrid_env import MiniGridEnv
 
 GOAL = "get to the green goal square"
@@ -85,6 +85,9 @@ class Yard(MiniGridEnv):
         spots = self._rand_subset([(x, y) for x in (2, 4) for y in (2, 4)], len(pieces))
         for piece, spot in zip(pieces, spots, strict=True):
             self.put_obj(piece, *spot)
+
+    def react(self, action, kind, front):
+        pass
 
     def holds(self, kind):
         return self.carrying is not None and self.carrying.type == kind
@@ -208,9 +211,6 @@ class Portals(Yard):
             self.agent_pos = tuple(self.portals[here is self.portals[0]].cur_pos)
         return self.gen_obs(), *rest
 
-    def react(self, action, kind, front):
-        pass
-
 
 class Coins(Yard):
     """Coins vanish when they are walked on, and others turn up."""
@@ -261,10 +261,46 @@ class Ledge(Yard):
         self.agent_dir = (self.agent_dir - drifts) % 4
         return self.gen_obs(), *rest
 
+
+class Timber(Yard):
+    """A tree falls at the third blow."""
+
+    def build(self):
+        trees = [Piece("tree", color) for color in self._rand_subset(COLOR_NAMES, 2)]
+        self.put(*trees, Piece("axe", portable=True))
+        self.mission = f"chop down the {trees[0].color} tree"
+        self.is_won = lambda: trees[0] not in self.grid.grid
+
     def react(self, action, kind, front):
-        pass
+        if (action, kind) == ("toggle", "tree") and self.holds("axe"):
+            front.state += 1
+            self.grid.set(*self.front_pos, front if front.state < 3 else None)
 
 
-WORLDS = (Torches, Forest, Levers, Vault, Plates, River, Portals, Coins, Blaze, Ledge)
+class Wharf(Yard):
+    """There is no boat until an axe is worked on a tree."""
+
+    def build(self):
+        self.put(Piece("tree", "green"), Piece("axe", portable=True), Ball())
+        self.mission, self.is_won = "get a boat", lambda: self.holds("boat")
+
+    def react(self, action, kind, front):
+        if (action, kind) == ("toggle", "tree") and self.holds("axe"):
+            self.carrying = Piece("boat", portable=True)
+
+
+class Embers(Yard):
+    """Red floor ends the episode, and blue floor is safe."""
+
+    def build(self):
+        self.split(Floor("blue"), lambda: Floor("red"))
+
+    def step(self, action):
+        obs, reward, terminated, *rest = super().step(action)
+        here = self.grid.get(*self.agent_pos)
+        return obs, reward, terminated or (here is not None and here.color == "red"), *rest
+
+
+WORLDS = Yard.__subclasses__()
 for world in WORLDS:
     gym.register(f"{world.__name__}-v0", f"mechanics:{world.__name__}")

@@ -38,7 +38,7 @@ gym.register("Rewired-v0", Rewired)
 
 
 @cache
-def rules_of(env_id, transitions=20_000):
+def rules_of(env_id, transitions=15_000):
     return learn_and_check(Steps.of(collect(env_id, transitions, workers=1)))
 
 

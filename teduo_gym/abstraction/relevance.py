@@ -52,6 +52,8 @@ class Relevance:
         self._missing = set(np.flatnonzero(aim.marks & absent).tolist()) if absent else set()
         self._seek_means(self._needs())
         named = len(self.sought)
+        if absent:
+            self._seek_means([traits.to_make(frozenset(self._missing))])
         if state.frame and (absent or self._missing or not self._is_joined()):
             self._seek("unseen", self.areas.frontier)
             self._seek_means(self._needs())

@@ -35,17 +35,17 @@ class Outcomes(NamedTuple):
     risks: np.ndarray
     sure: np.ndarray
     lasting: np.ndarray  # whether its edits tell one state from another for good
+    makes: np.ndarray  # whether it brings a new thing about
     deadly: np.ndarray  # (CODES,)
 
 
 class Quest(NamedTuple):
     verdicts: np.ndarray  # as in `Aim`
     wanted: np.ndarray
+    marks: np.ndarray
     to_fetch: np.ndarray  # lower bounds on the steps left, before and after the target has been moved
     to_finish: np.ndarray
-    handlings: (
-        int  # 1 if the target must be taken, 2 if it must be let go again, 3 if it must only be in hand
-    )
+    handlings: int  # the target must be: 1 taken, 2 taken and let go, 3 only in hand
     by_door: np.ndarray
     lookouts: np.ndarray  # (width, height, 4, whether the front is clear): what stopping there costs, or FAR
 
@@ -97,6 +97,8 @@ def a_star(
                 if node and not count and (u, v, facing, held) == agent:
                     continue  # standing still can help only at the start, where the goal may already hold
 
+                if outcomes.makes[outcome]:
+                    held = _mark_new_things(quest.marks, hand, held, changes[:count])
                 _swap(grid, changes, count)
                 ahead, under = cell_at(grid, *tile_at(u, v, facing, 1, 0)), int(grid[u, v])
                 signature, lost, is_pushed = _survey(grid, changes, count, rows)
@@ -177,6 +179,14 @@ def _danger(
                     outcomes.risks[outcome], outcomes.deadly[grid[x, y] & CONTENT]
                 )
     return danger
+
+
+@inner
+def _mark_new_things(marks: Cells, hand: int, held: int, changes: np.ndarray) -> int:
+    """Returns what is in hand."""
+    for row in range(len(changes)):
+        changes[row, 2] |= marks[changes[row, 2] & CONTENT]
+    return held if alike(hand, held) else held | int(marks[held & CONTENT])
 
 
 @inner

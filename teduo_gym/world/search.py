@@ -41,8 +41,9 @@ class Search:
         """The states that all its runs have made."""
         watched = {c.pattern.value & KIND for r in rules.rules for c in r.conditions if c.place == ANYWHERE}
         lasting = [_is_lasting(rule, chance.outcome, watched) for rule, chance in rules.chances]
+        makes = [_makes(chance.outcome) for _, chance in rules.chances]
         self._outcomes = Outcomes(
-            rules.odds, rules.risks, rules.sure, np.array(lasting, bool), table_of(rules.deadly)
+            rules.odds, rules.risks, rules.sure, *np.array([lasting, makes], bool), table_of(rules.deadly)
         )
         self._ways = np.array([way[:5] for way in self.traits.ways if way.is_sure], np.int64).reshape(-1, 5)
         self._leaps = any(edit.place == AGENT for _, chance in rules.chances for edit in chance.outcome.edits)
@@ -73,10 +74,9 @@ class Search:
     def _plan(self, marked: State, aim: Aim, reach: Reach) -> list[int] | None:
         grid, event = marked.grid, aim.event
         anywhere = np.zeros(grid.shape, np.int64)
-        if aim.verdicts is not stating(event) and (aim.verdicts & ~stating(event)).any():
-            return self._run(
-                marked, aim, anywhere, anywhere
-            )  # the labels want something else, so nothing guides
+        is_relabelled = aim.verdicts is not stating(event) and (aim.verdicts & ~stating(event)).any()
+        if is_relabelled or self._must_make(marked, aim, reach):
+            return self._run(marked, aim, anywhere, anywhere)  # no tile is known to head for
         sites, handlings = grid & (ROOM if event == Event.IN_ROOM_OF else TARGET) != 0, 0
         if event & (CARRIED | Event.BECAME | Event.GONE):
             targets = {cell & CONTENT for cell in (*grid[sites].tolist(), marked.hand) if cell & TARGET}
@@ -100,6 +100,12 @@ class Search:
         if self._leaps:
             to_fetch, to_finish = (np.where(bound < FAR - 2, 0, FAR) for bound in (to_fetch, to_finish))
         return self._run(marked, aim, to_fetch, to_finish, handlings)
+
+    def _must_make(self, marked: State, aim: Aim, reach: Reach) -> bool:
+        """Whether something that the aim names is not there, and can be brought about."""
+        return bool(
+            self.traits.made.any() and (aim.marks[reach.at_hand & self.traits.made] & _absent(marked)).any()
+        )
 
     def _explore(self, marked: State, wanted: NDArray[np.bool_] | None, reach: Reach) -> list[int] | None:
         assert marked.frame
@@ -136,8 +142,7 @@ class Search:
             for c in present
             if c & TARGET
         ]
-        absent = MARKS & ~np.bitwise_or.reduce([*present, marked.hand])
-        needs.append(frozenset(np.flatnonzero(aim.marks & absent).tolist()))
+        needs.append(frozenset(np.flatnonzero(aim.marks & _absent(marked)).tolist()))
         return frozenset().union(*(need for need in needs if not reach.at_hand[list(need)].any()))
 
     def _run(
@@ -152,7 +157,7 @@ class Search:
         if (to_finish if marked.hand & TARGET else to_fetch)[marked.x, marked.y] >= FAR - 2:
             return None
         by_door = find_areas(marked.grid, self.traits).beside_doorways
-        quest = Quest(aim.verdicts, aim.wanted, to_fetch, to_finish, handlings, by_door, lookouts)
+        quest = Quest(aim.verdicts, aim.wanted, aim.marks, to_fetch, to_finish, handlings, by_door, lookouts)
         size = min(max(self._max_states, STATES_PER_TILE * marked.grid.size), 1 << NODE_BITS)
         if len(getattr(_SCRATCH, "nodes", ())) < size:
             _SCRATCH.nodes, _SCRATCH.edits = (
@@ -176,6 +181,11 @@ class Search:
         return None
 
 
+def _absent(marked: State) -> int:
+    """The marks that nothing has."""
+    return MARKS & ~(int(np.bitwise_or.reduce(marked.grid, axis=None)) | marked.hand)
+
+
 def _is_lasting(rule: Rule, outcome: Outcome, watched: set[int]) -> bool:
     """False for moving a thing between the hand and the grid, and for what bare hands do to the thing in front."""
     places = {edit.place for edit in outcome.edits}
@@ -186,5 +196,8 @@ def _is_lasting(rule: Rule, outcome: Outcome, watched: set[int]) -> bool:
     if any(edit.source != NOWHERE for edit in outcome.edits):
         return False
     needs_tool = any(c.place == HAND and c.holds and c.pattern.value != EMPTY for c in rule.conditions)
-    makes = any(edit.change.mask & KIND and edit.change.value != EMPTY for edit in outcome.edits)
-    return needs_tool or makes or any(c.place == ANYWHERE for c in rule.conditions)
+    return needs_tool or _makes(outcome) or any(c.place == ANYWHERE for c in rule.conditions)
+
+
+def _makes(outcome: Outcome) -> bool:
+    return any(edit.change.mask & KIND and edit.change.value != EMPTY for edit in outcome.edits)

@@ -68,11 +68,15 @@ class Traits:
     def ways_to(self, event: Event, cell: int, wanted: np.ndarray | None = None) -> list[Way]:
         """The sure ways to do to a cell what the event needs done. `wanted` is as in `Aim`."""
         ways = self._on.get(cell, [])
-        if event == Event.GONE:
-            return [way for way in ways if way.how == How.CHANGED and not alike(cell, way.result)]
-        if event == Event.BECAME:
-            changes = [way for way in ways if way.how == How.CHANGED and alike(cell, way.result)]
-            return [way for way in changes if wanted is None or wanted[way.result]] or changes
+        if event in (
+            Event.GONE,
+            Event.BECAME,
+        ):  # failing a direct way, any change of state may lead on to one
+            changes = [way for way in ways if way.how == How.CHANGED]
+            steps = [way for way in changes if alike(cell, way.result)]
+            if event == Event.GONE:
+                return [way for way in changes if way not in steps] or steps
+            return [way for way in steps if wanted is None or wanted[way.result]] or steps
         moves = (How.TAKEN, How.PUSHED) if event & PUSHED else (How.TAKEN,) if event & CARRIED else ()
         return [way for way in ways if way.how in moves]
 
@@ -101,6 +105,11 @@ class Traits:
             if w.how == How.CHANGED and alike(c, w.result)
         }
         return np.isin(cells.ALL & KIND, list(opened))
+
+    @cached_property
+    def made(self) -> NDArray[np.bool_]:
+        """For every cell, whether it surely comes of something else."""
+        return np.isin(cells.ALL, [way.result for way in self._chancy if way.is_sure])
 
     @cached_property
     def matters(self) -> NDArray[np.bool_]:

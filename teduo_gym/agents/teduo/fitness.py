@@ -7,7 +7,7 @@ import numpy as np
 
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.solvers.practice import SEARCH_STATES
-from teduo_gym.agents.teduo.solvers.starts import fits, starting_state
+from teduo_gym.agents.teduo.solvers.starts import contents, fits, starting_state
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Transitions
@@ -34,11 +34,10 @@ def check_rules(rules: Rules) -> None:
 def unplanned_goals(rules: Rules, data: Transitions, labels: Labels) -> list[str]:
     """The goals that search solves from none of a few of the data's first states. Too many of them are an error."""
     episodes = np.random.default_rng(0).permutation(len(data.lengths))[:STARTS].tolist()
-    starts = [
-        (state := starting_state(data, episode, 0), np.append(np.unique(state.grid), state.hand))
-        for episode in episodes
-    ]
     search = Search(rules, SEARCH_STATES)
+    starts = [
+        (state := starting_state(data, episode, 0), contents(state, search.traits)) for episode in episodes
+    ]
     tried, planned = np.zeros((2, len(labels.clauses)), bool)
     for number, clause in enumerate(labels.clauses):
         fitting = (state for state, present in starts if fits(clause, state, present))

@@ -45,8 +45,7 @@ def split_by_outcome(cases: Sequence[Case], labels: NDArray[np.int64]) -> list[L
         return [Leaf((), np.arange(len(cases)))]
     prices = dict(_candidates(cases, labels))
     tree = _Tree(cases, labels, prices)
-    leaves = tree.grow()
-    if sum(tree.entropy(leaf.rows) for leaf in leaves) <= SETTLED * tree.entropy(np.arange(len(cases))):
+    if tree.is_settled_by(leaves := tree.grow()):
         return leaves
     # Much is left to chance, so far things that seem to matter only tell one layout from another.
     near = {c: price for c, price in prices.items() if c.place in (HAND, FRONT, BEYOND, UNDER)}
@@ -54,10 +53,21 @@ def split_by_outcome(cases: Sequence[Case], labels: NDArray[np.int64]) -> list[L
 
 
 def split_by_ending(cases: Sequence[Case], restless: frozenset[int]) -> list[Leaf]:
-    """Where things that move by themselves end episodes. Other endings may just be the collector's goals."""
+    """Where a step ends the episode: on some colours or with some hands, or near things that move by themselves.
+
+    Other endings may just be the collector's goals.
+    """
+    endings = np.array([case.ended for case in cases], np.int64)
+    if endings.all() or not endings.any():
+        return [Leaf((), np.arange(len(cases)))]
+    tree = _Tree(
+        cases, endings, {c: price for c, price in _candidates(cases, endings) if c.place in (HAND, FRONT)}
+    )
+    if cases[0].at(FRONT) != EMPTY and tree.is_settled_by(leaves := tree.grow()):
+        return leaves
     places = (BEYOND, *_AROUND[:5])
     prices = {Condition(place, Pattern.of(sort, SORT)): FAR_PRICE for place in places for sort in restless}
-    return _Tree(cases, np.array([case.ended for case in cases], np.int64), prices).grow()
+    return _Tree(cases, endings, prices).grow() if prices else [Leaf((), np.arange(len(cases)))]
 
 
 def _candidates(cases: Sequence[Case], labels: NDArray[np.int64]) -> Iterator[tuple[Condition, float]]:
@@ -118,14 +128,23 @@ class _Tree:
         if len(conditions) == MAX_DEPTH or not (worth > 0).any():
             return [leaf]
         condition, truths = self._conditions[worth.argmax()], self._truths[rows, worth.argmax()] > 0
-        kept = (c for c in conditions if not _rules_out(condition, c))
         return [
-            *self.grow(Leaf((*kept, condition), rows[truths])),
+            *self.grow(Leaf(joined(conditions, condition), rows[truths])),
             *self.grow(Leaf((*conditions, condition._replace(holds=False)), rows[~truths])),
         ]
 
+    def is_settled_by(self, leaves: Sequence[Leaf]) -> bool:
+        left = sum(self.entropy(leaf.rows) for leaf in leaves)
+        return left <= SETTLED * self.entropy(np.arange(len(self._classes)))
+
     def entropy(self, rows: NDArray[np.int64]) -> float:
         return float(_entropy(self._classes[rows].sum(0)))
+
+
+def joined(conditions: Sequence[Condition], *more: Condition) -> tuple[Condition, ...]:
+    """All of them, less those that the new ones make needless."""
+    kept = [old for old in conditions if not any(new.holds and _rules_out(new, old) for new in more)]
+    return tuple(dict.fromkeys([*kept, *more]))
 
 
 def _rules_out(found: Condition, other: Condition) -> bool:

@@ -10,7 +10,7 @@ from teduo_gym.core import cells
 from teduo_gym.core.cells import EMPTY, SORT, UNSEEN
 from teduo_gym.world.effects import ANYWHERE, FRONT, HAND, Chance, Outcome, Rule
 from teduo_gym.world.learning.causes import Causes, find_causes, relative
-from teduo_gym.world.learning.conditions import Leaf, as_seen, split_by_ending, split_by_outcome
+from teduo_gym.world.learning.conditions import Leaf, as_seen, joined, split_by_ending, split_by_outcome
 from teduo_gym.world.learning.outcomes import Case, explain
 from teduo_gym.world.rules import FATAL, Rules
 from teduo_gym.world.steps import Steps, mixed
@@ -35,7 +35,7 @@ def learn_rules(steps: Steps, using: NDArray[np.bool_] | None = None) -> Rules:
     return Rules(
         [*rules, *_for_any_front(rules)],
         standable,
-        _deadly(steps.only(rows)),
+        _deadly(steps.only(rows)) - _survived(rules),
         causes.restless,
         steps.data.vocabulary,
     )
@@ -62,7 +62,8 @@ def _results(steps: Steps, causes: Causes) -> NDArray[np.uint64]:
     edits = steps.summed(mixed(places, old & SORT, came_as) * causes.caused)
     ahead, right = (n.clip(-3, 3) for n in relative(steps.pose, *steps.next_pose.T[:2]))
     turn = (steps.next_pose[:, 2] - steps.pose[:, 2]) & 3
-    return mixed(ahead, right, turn, steps.hand != steps.held, edits, steps.ended & bool(causes.restless))
+    may_be_fatal = bool(causes.restless) | (ahead > 0) & (steps.front != EMPTY)
+    return mixed(ahead, right, turn, steps.hand != steps.held, edits, steps.ended & may_be_fatal)
 
 
 def _sample(steps: Steps, causes: Causes, rows: NDArray[np.int64], results: np.ndarray) -> list[Case]:
@@ -92,19 +93,17 @@ def _rules(
 ) -> Iterator[tuple[tuple, tuple]]:
     """The conditions and the chances of each of a group's rules."""
     outcomes, labels = explain(cases, standable)
-    leaves = split_by_outcome(cases, labels)
-    if restless:
-        leaves = [
-            Leaf(conditions + more, rows[part])
-            for conditions, rows in leaves
-            for more, part in split_by_ending([cases[row] for row in rows], restless)
-        ]
+    leaves = [
+        Leaf(joined(conditions, *more), rows[part])
+        for conditions, rows in split_by_outcome(cases, labels)
+        for more, part in split_by_ending([cases[row] for row in rows], restless)
+    ]
     for conditions, rows in leaves:
         own = [cases[row] for row in rows]
         if chances := _chances(own, [outcomes[n] if n >= 0 else None for n in labels[rows]]):
             is_told = any(c.place == HAND and c.holds for c in conditions)
             if carries and not is_told and all(chance.outcome.edits for chance in chances):
-                conditions = tuple(dict.fromkeys(conditions + as_seen(own)))
+                conditions = joined(conditions, *as_seen(own))
             yield conditions, chances
 
 
@@ -139,3 +138,12 @@ def _deadly(steps: Steps) -> frozenset[int]:
     landings = np.bincount(sorts, minlength=cells.CODES)
     endings = np.bincount(sorts, steps.ended[moved], cells.CODES)
     return frozenset(np.flatnonzero(endings > FATAL * landings).tolist()) - {EMPTY, UNSEEN}
+
+
+def _survived(rules: list[Rule]) -> set[int | None]:
+    """The sorts that some condition makes it safe to step on."""
+    return {
+        rule.front
+        for rule in rules
+        if rule.conditions and rule.chances[0].outcome.ahead > 0 and not rule.chances[0].ended
+    }

@@ -52,7 +52,7 @@ class Starts:
         """Candidates, a bounded number of them. Their things are present, but may be out of reach."""
         for _ in range(ATTEMPTS):
             state = self._state(rng)
-            present = np.append(np.unique(state.grid), state.hand)
+            present = contents(state, self._traits)
             for group in (rng.exponential(size=len(self._groups)) / self._weights).argsort():
                 clauses = self._groups[group]
                 if names_a_tile(clauses[0]) and not tiles:
@@ -109,8 +109,13 @@ def starting_state(data: Transitions, episode: int, step: int) -> State:
     return state
 
 
+def contents(state: State, traits: Traits) -> np.ndarray:
+    """The state's distinct cells, and those that can be made."""
+    return np.concatenate([np.unique(state.grid), [state.hand], np.flatnonzero(traits.made)])
+
+
 def fits(clause: Clause, state: State, present: np.ndarray) -> bool:
-    """Whether the state holds the clause's things. `present` has its distinct cells."""
+    """Whether the state holds the clause's things. `present` is its `contents`."""
     found = np.bitwise_or.reduce(aim_of(clause).marks.take(present))
     return all(
         state.at(*thing.tile) == EMPTY
