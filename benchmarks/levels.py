@@ -9,7 +9,9 @@ import tyro
 import teduo_gym
 from teduo_gym.evaluation.report import markdown
 
-LEFT_OUT = "Memory|WFC|Playground"  # their missions do not say what to do, or their files are not in the wheel
+LEFT_OUT = (
+    "Memory|WFC|Playground"  # their missions do not say what to do, or their files are not in the wheel
+)
 
 
 def current_levels(pattern: str) -> list[str]:

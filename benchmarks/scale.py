@@ -17,12 +17,12 @@ from minigrid.core.constants import COLOR_NAMES
 
 from teduo_gym.agents.teduo.labels import label
 from teduo_gym.agents.teduo.solvers.mdp import MDPs
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core import cells
 from teduo_gym.datasets import Transitions, open_dataset
 from teduo_gym.evaluation.report import markdown
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.world.learning.learner import learn_rules
+from teduo_gym.world.steps import Steps
 
 SIZES = ((800_000, 500), (8_000_000, 500), (8_000_000, 5000))
 TABULAR_GOALS = 8

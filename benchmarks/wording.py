@@ -12,12 +12,12 @@ import tyro
 
 import teduo_gym
 from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.baselines.il_bot import ILBot
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.datasets import collect
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.evaluation.report import score_tables
+from teduo_gym.world.steps import Steps
 
 
 @dataclass

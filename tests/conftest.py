@@ -2,11 +2,11 @@ import pytest
 from hypothesis import settings
 
 import teduo_gym
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.datasets import collect
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
+from teduo_gym.world.steps import Steps
 
 TINY = {"transitions": 4000, "examples": 400, "layers": 1, "episodes": 1, "workers": 1}
 

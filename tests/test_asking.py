@@ -10,7 +10,6 @@ from servers import Raw, each, prompts_of, serving
 import teduo_gym
 from teduo_gym.agents.teduo.judge import AskingJudge
 from teduo_gym.agents.teduo.labels import Labels, label
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core.errors import ConfigError, GoalError, ModelError
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.language import asking
@@ -20,6 +19,7 @@ from teduo_gym.language.things import Thing
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
 from teduo_gym.world.events import Event
+from teduo_gym.world.steps import Steps
 
 TASKS = {
     "go to a ball": {"do": "go to", "target": {"kind": "ball"}},

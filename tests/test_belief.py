@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from minigrid.core.world_object import Ball, Lava
 from minigrid.wrappers import FullyObsWrapper, ImgObsWrapper
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
 from worlds import world
 
 import teduo_gym
@@ -108,6 +110,12 @@ def test_no_hidden_cell_reaches_an_agent(policy):
 def test_minigrids_own_observations_need_no_option_and_no_reset(policy, wrap, goal):
     env = wrap(gym.make("BabyAI-UnlockLocalDist-v0"))
     assert all(wins(policy, env, seed, goal) for seed in range(4))
+
+
+def test_sb3_scores_a_policy_on_images_alone():
+    envs = make_vec_env("MiniGrid-DoorKey-6x6-v0", 2, seed=0, wrapper_class=ImgObsWrapper)
+    returns, _ = evaluate_policy(teduo_gym.load("planner").as_sb3("get to the goal"), envs, 4)
+    assert returns > 0.8
 
 
 @pytest.mark.parametrize("size", [5, 9])

@@ -51,9 +51,7 @@ def test_a_key_and_a_door_on_the_largest_grid(planner):
     assert takes_the_ball(planner, State(grid, 1, 1, 0), steps=5 * side)
 
 
-@pytest.mark.parametrize(
-    "picture", ["###### #>x#o# ######", "####### #>..Lo# #######", "#### #>.# ####"]
-)
+@pytest.mark.parametrize("picture", ["###### #>x#o# ######", "####### #>..Lo# #######", "#### #>.# ####"])
 def test_an_unreachable_goal_gets_the_done_action(planner, picture):
     assert planner.predict(world(picture).observation(TAKE_BALL)) == DONE
 

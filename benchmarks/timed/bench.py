@@ -11,11 +11,11 @@ from typing import NamedTuple
 import gymnasium as gym
 
 from teduo_gym.agents.teduo.labels import label
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.core.parallel import cores
 from teduo_gym.datasets import Transitions, collect
 from teduo_gym.envs.synth import synth_goals
 from teduo_gym.language.reader import GoalReader
+from teduo_gym.world.steps import Steps
 
 gym.register("Maze-v0", "minigrid.envs.babyai:Synth", kwargs={"num_rows": 7, "num_cols": 7})
 

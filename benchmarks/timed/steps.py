@@ -12,10 +12,10 @@ from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
 from teduo_gym.agents.teduo.solvers.qlearning import DISCOUNT
 from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
-from teduo_gym.agents.teduo.steps import Steps
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core.cells import ACTIONS
 from teduo_gym.world.learning.learner import learn_rules
+from teduo_gym.world.steps import Steps
 from timed.bench import Race, clock, dataset, labels, prepare, seconds  # noqa: F401
 
 SAMPLED_GOALS, EXAMPLES = 6, int(os.environ.get("TEDUO_BENCHMARK_EXAMPLES") or 960)

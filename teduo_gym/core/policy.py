@@ -99,9 +99,9 @@ class Policy(ABC):
             if seed is not None:
                 self._rngs[env] = np.random.default_rng([seed, 0])
 
-    def as_sb3(self) -> SB3View:
-        """This policy with Stable-Baselines3's `predict` signature, as `evaluate_policy` needs."""
-        return SB3View(self)
+    def as_sb3(self, goal: str | None = None) -> SB3View:
+        """This policy with Stable-Baselines3's `predict` signature. Without `goal`, missions are followed."""
+        return SB3View(self, goal)
 
     def _advance(self, env: int, obs: Observation, goal: str | None) -> Episode:
         percept = perceive(obs)
@@ -130,6 +130,7 @@ class RandomPolicy(Policy):
 @dataclass(frozen=True)
 class SB3View:
     policy: Policy
+    goal: str | None = None
 
     def predict(
         self,
@@ -142,5 +143,5 @@ class SB3View:
         for env in np.flatnonzero(False if episode_start is None else episode_start):
             self.policy.reset(env=int(env))
         if not is_stacked(observation):
-            return np.array(self.policy.predict(observation)), None
-        return self.policy.predict_batch(observation), None
+            return np.array(self.policy.predict(observation, self.goal)), None
+        return self.policy.predict_batch(observation, self.goal), None

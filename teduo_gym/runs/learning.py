@@ -21,7 +21,7 @@ from teduo_gym.agents.teduo.judge import AskingJudge
 from teduo_gym.agents.teduo.labels import Labels, judge_by_meaning, label
 from teduo_gym.agents.teduo.planner import Planner
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
-from teduo_gym.agents.teduo.solvers.starts import by_kind
+from teduo_gym.agents.teduo.solvers.starts import count_skills
 from teduo_gym.agents.teduo.solvers.tabular import PATHS, Paths, TabularTeacher
 from teduo_gym.agents.teduo.student.distributed import Team
 from teduo_gym.agents.teduo.student.settings import Finetuning
@@ -125,8 +125,7 @@ class Learning:
         from teduo_gym.agents.teduo.student.finetune import Teacher, finetune
 
         folder, stored = self.folder, self.config["finetune"]
-        skills = 1 + len(by_kind(self.labels.clauses))  # getting about is one, and each kind of goal another
-        needed = stored["examples_per_skill"] * skills
+        needed = stored["examples_per_skill"] * count_skills(self.labels.clauses)
         examples = stored["examples"] or min(needed, stored["most_examples"] or needed)
         sizes = {"examples": examples, "view_size": self.view_size}
         settings = Finetuning(**{field.name: stored[field.name] for field in fields(Finetuning)} | sizes)

@@ -16,6 +16,7 @@ from teduo_gym.world.events import Event
 from teduo_gym.world.traits import Role, Traits
 
 ATTEMPTS = 2000
+FEW_GOALS = 12
 MID_EPISODE = 0.3
 # Shares of starts that are made harder than the data's, since the hard cases decide the last few percent.
 BLOCKED_DOORS, FULL_HAND, LOCKED_AWAY = 0.35, 0.2, 0.3
@@ -39,6 +40,12 @@ def by_kind(clauses: Sequence[Clause]) -> list[list[Clause]]:
     for clause in clauses:
         groups.setdefault((clause.event, names_a_tile(clause)), []).append(clause)
     return list(groups.values())
+
+
+def count_skills(clauses: Sequence[Clause]) -> int:
+    """Getting about is one, and each kind of goal another. Kinds with few goals count as one together."""
+    sizes = [len(group) for group in by_kind(clauses)]
+    return 1 + sum(size >= FEW_GOALS for size in sizes) + (min(sizes) < FEW_GOALS)
 
 
 class Starts:
