@@ -52,30 +52,17 @@ class Compact:
         self._fetched: Clause | None = None  # the clause whose target has been in hand
 
     def note(self, marked: State, clause: Clause) -> Hashable:
-        traits = self.traits
         self.marked, self.clause = marked, clause
         self._fetched = clause if marked.hand & TARGET else self._fetched
-        roles = traits.roles(EMPTY).take(marked.grid & CONTENT)
-        locks = (marked.grid[roles == Role.LOCK] & CONTENT).tolist()
-        has_tool = any(marked.hand & CONTENT in traits.to_pass(lock).tools for lock in locks)
-        leg = (
-            clause,
-            self._fetched == clause,
-            has_tool,
-            len(locks),
-            bool((marked.grid & TARGET).any()) if marked.frame else 0,
-        )
+        traits, areas = self.traits, find_areas(marked.grid, self.traits)
+        roles, area = traits.roles(EMPTY).take(marked.grid & CONTENT), areas.area_of(marked)
+        leg = self._leg(locks=(marked.grid[roles == Role.LOCK] & CONTENT).tolist())
         earlier, visits = self._legs.get(leg) or (marked, np.zeros(marked.grid.shape, np.int32))
         self._visits = marked.adopt(visits, earlier, 0)
         self._legs[leg] = marked, self._visits
         self._clock += 1
-        areas = find_areas(marked.grid, traits)
-        if (area := areas.area_of(marked)) != NO_AREA:
-            across, down = areas.window(area)
-            self._visits[
-                min(max(marked.x, across.start), across.stop - 1),
-                min(max(marked.y, down.start), down.stop - 1),
-            ] = self._clock
+        if area != NO_AREA:
+            self._visits[areas.tile_in(area, marked.x, marked.y)] = self._clock
         # On a map, areas change as more is seen, so what counts is that some new thing has come into sight.
         if marked.frame:
             things = np.count_nonzero((roles != Role.FLOOR) & (roles != Role.WALL) & (roles != Role.UNSEEN))
@@ -88,10 +75,15 @@ class Compact:
         return relevance_of(self.marked, self.clause, self.traits).has_prospects
 
     def describe(self) -> str:
-        scene = _Scene(
-            relevance_of(self.marked, self.clause, self.traits), self._visits, self._fetched == self.clause
-        )
+        relevance = relevance_of(self.marked, self.clause, self.traits)
+        scene = _Scene(relevance, self._visits, self._fetched == self.clause)
         return " ".join([VERBS[self.clause.event], *scene.words()])
+
+    def _leg(self, locks: list[int]) -> Hashable:
+        marked = self.marked
+        has_tool = any(marked.hand & CONTENT in self.traits.to_pass(lock).tools for lock in locks)
+        has_found = bool(marked.frame and (marked.grid & TARGET).any())
+        return self.clause, self._fetched == self.clause, has_tool, len(locks), has_found
 
 
 class _Scene:
@@ -169,11 +161,10 @@ class _Scene:
         """Where something stands on this side of the door ("blocked"), and whether on the other ("jammed")."""
         if not self.areas.doorways.item(door) or door == (self.state.x, self.state.y):
             return []
-        sides = [(door[0] + dx, door[1] + dy) for dx, dy in HEADINGS]
-        near, far = [], []
-        for tile in filter(self._is_blocker, sides):
-            (near if self.areas.index.item(tile) == self.area else far).append(tile)
-        return [*(["blocked", *self._position(near[0])] if near else []), *["jammed"] * bool(far)]
+        blockers = list(filter(self._is_blocker, ((door[0] + dx, door[1] + dy) for dx, dy in HEADINGS)))
+        near = [tile for tile in blockers if self.areas.index.item(tile) == self.area]
+        words = ["blocked", *self._position(near[0])] if near else []
+        return words + ["jammed"] * (len(blockers) > len(near))
 
     def _is_blocker(self, tile: Tile) -> bool:
         is_loose = self.relevance.role(self.state.at(*tile)) in (Role.PORTABLE, Role.PUSHABLE)
@@ -181,36 +172,28 @@ class _Scene:
 
     def _condition(self, sought: Sought) -> list[str]:
         tile, aim = sought.shown, self.relevance.aim
-        words = ["done"] * bool(
-            sought.word == "target"
-            and aim.event == Event.BECAME
-            and aim.wanted[self.state.at(*tile) & CONTENT]
-            and not aim.wanted.all()
-        )
+        asks_for_a_state = sought.word == "target" and aim.event == Event.BECAME and not aim.wanted.all()
+        words = ["done"] if asks_for_a_state and aim.wanted[self.state.at(*tile) & CONTENT] else []
         if not self.relevance.is_here(tile):
             return [*words, "outside", *["locked"] * bool(self.relevance.locks_on(tile))]
-        return (
-            [*words, *self._passage(tile), *self._blockage(tile)] if self.areas.doorways.item(tile) else words
-        )
+        if self.areas.doorways.item(tile):
+            return [*words, *self._passage(tile), *self._blockage(tile)]
+        return words
 
     def _obstacles(self) -> list[Tile]:
-        """What stands in this area, and the nearest hazard that borders it if moves can go astray."""
+        """What stands in this area, and the hazards that border it if moves can go astray."""
         state, relevance = self.state, self.relevance
         left, top = max(state.x - NEARBY, 0), max(state.y - NEARBY, 0)
         window = np.s_[left : state.x + NEARBY + 1, top : state.y + NEARBY + 1]
         roles = relevance.roles.take(state.grid[window] & CONTENT)
-        is_here = (self.areas.index[window] == self.area) | (roles == Role.HAZARD) & (
-            not relevance.traits.rules.is_certain
-        )
+        matters = (self.areas.index[window] == self.area) & (roles != Role.FLOOR) & (roles != Role.UNSEEN)
+        if not relevance.traits.rules.is_certain:
+            matters |= roles == Role.HAZARD
         described = {state.tile(1), *(sought.shown for sought in relevance.sought)}
-        found = [
-            (x + left, y + top) for x, y in tiles_of((roles != Role.FLOOR) & (roles != Role.UNSEEN) & is_here)
-        ]
-        near = [tile for tile in found if tile not in described and relevance.gap(tile) <= NEARBY]
-        beside = {state.tile(0, -1), state.tile(0, 1)}
-        near = [
-            t for t in near if t not in beside or relevance.role(state.at(*t)) not in (Role.WALL, Role.HAZARD)
-        ]
+        sides = state.tile(0, -1), state.tile(0, 1)
+        described |= {tile for tile in sides if relevance.role(state.at(*tile)) in (Role.WALL, Role.HAZARD)}
+        found = {(x + left, y + top) for x, y in tiles_of(matters)} - described
+        near = [tile for tile in found if relevance.gap(tile) <= NEARBY]
         return sorted(near, key=lambda tile: (relevance.gap(tile), state.offset(*tile)))[:MAX_OBSTACLES]
 
     def _nouns(self, cell: int) -> list[str]:

@@ -74,12 +74,8 @@ def _goes_on(last: State, first: State, forecast: Forecast, state: State) -> boo
     closes = forecast.closes()
     if foreseen and not closes and state.pose != last.pose:
         return True  # a new episode would hardly begin just where the agent was going
-    if (
-        closes
-        and not foreseen
-        and state.pose[:2] == first.pose[:2]
-        and state.holding(first.grid, first.hand).same_as(state)
-    ):
+    is_as_at_first = state.pose[:2] == first.pose[:2] and state.holding(first.grid, first.hand).same_as(state)
+    if closes and not foreseen and is_as_at_first:
         return False  # the goal was about to be met, and here is the first layout again
     step = (*last.offset(state.x, state.y), (state.heading - last.heading) % 4)
     has_slipped = step in _SLIPS and any(own.pose[:2] != last.pose[:2] for own in forecast.states)
@@ -87,9 +83,8 @@ def _goes_on(last: State, first: State, forecast: Forecast, state: State) -> boo
         return False
     strangers = min(_strangers(own.grid, state.grid, last.tile(1)) for own in (*foreseen, last))
     is_touched = state.at(*last.tile(1)) != last.front
-    return strangers <= 2 * (bool(foreseen) and not closes) and bool(
-        foreseen or is_touched or state.hand == last.hand
-    )
+    tolerated = 2 if foreseen and not closes else 0
+    return strangers <= tolerated and bool(foreseen or is_touched or state.hand == last.hand)
 
 
 def _strangers(before: Cells, after: Cells, front: tuple[int, int]) -> int:
@@ -142,9 +137,8 @@ def _painted(state: State, view: View, front: tuple[int, int] | None = None) -> 
     shown = _paint(grid, x + dx, y + dy, state.heading, view.image)
     if front and (changed := (before != grid) & (before != UNSEEN)).any():
         changed[front[0] + dx, front[1] + dy] = False
-        wanderers |= set(kind(before[changed]).tolist()) & set(
-            kind(grid[changed & (before == EMPTY)]).tolist()
-        ) - {kind(EMPTY)}
+        gone, come = kind(before[changed]), kind(grid[changed & (before == EMPTY)])
+        wanderers |= set(np.intersect1d(gone, come).tolist()) - {kind(EMPTY)}
     if wanderers:
         grid[np.isin(kind(grid), list(wanderers)) & ~shown] = UNSEEN
     return State(

@@ -16,6 +16,9 @@ HABITS = np.array([0.14, 0.14, 0.56, 0.07, 0.01, 0.08])
 FROM_ANY_SIDE, BRINGING, AGAIN = 0.4, 0.2, 0.5  # shares of errands, and of actions that did something
 _FACING, _STANDING, _PUTTING = map(Aim.at, (Event.FACING, Event.STANDING_ON, Event.MOVED_BESIDE))
 
+Errand = list[tuple[Aim, dict[tuple[int, int], int]]]
+"""Aims in turn, each with the marks to put on tiles."""
+
 
 class Wanderer:
     """Tries each action once with every pairing of what is in front and in hand, and otherwise walks about."""
@@ -42,9 +45,7 @@ class Experimenter:
     def __init__(self, search: Search, tried: Counter[tuple], rng: np.random.Generator) -> None:
         self._search, self._tried, self._rng = search, tried, rng  # `tried` lasts for many episodes
         self._wanderer = Wanderer(rng)
-        self._errand: list[
-            tuple[Aim, dict[tuple[int, int], int]]
-        ] = []  # what is left of it, and the tiles to mark
+        self._errand: Errand = []  # what is left of it
         self._plan: list[int] = []
         self._expected: State | None = None
         self._last: tuple[State, int] | None = None
@@ -92,7 +93,7 @@ class Experimenter:
         self._tries -= 1
         return self._try(state)
 
-    def _new_errand(self, state: State) -> list[tuple[Aim, dict[tuple[int, int], int]]]:
+    def _new_errand(self, state: State) -> Errand:
         thing, rng = self._pick(state), self._rng
         if state.at(*thing) == UNSEEN:
             return [(_FACING, {})]

@@ -56,6 +56,11 @@ class Areas:
         left, top, right, bottom = self.bounds[area].tolist() if area != NO_AREA else (0, 0, 0, 0)
         return np.s_[left:right, top:bottom]
 
+    def tile_in(self, area: int, x: int, y: int) -> Tile:
+        """The area's tile that is nearest to this one."""
+        left, top, right, bottom = self.bounds[area].tolist()
+        return min(max(x, left), right - 1), min(max(y, top), bottom - 1)
+
     def exits(self, area: int) -> list[Exit]:
         if area not in self._exits:
             self._exits[area] = [] if area == NO_AREA else self._find_exits(*self.bounds[area].tolist())

@@ -107,21 +107,15 @@ def a_star(
 
                 for column in range(COST, KEY):
                     nodes[child, column] = nodes[node, column]
-                nodes[child, X], nodes[child, Y], nodes[child, HEADING], nodes[child, HELD] = (
-                    u,
-                    v,
-                    facing,
-                    held,
-                )
+                nodes[child, X], nodes[child, Y] = u, v
+                nodes[child, HEADING], nodes[child, HELD] = facing, held
                 nodes[child, PARENT], nodes[child, ACTION] = node, action
                 nodes[child, DEPTH] += 1
                 nodes[child, FETCHED] |= held & TARGET | is_pushed
-                nodes[child, COST] += int(STEP / outcomes.odds[outcome] + DYING * danger) + _extras(
-                    action, facing != heading, hand, held, nodes[child, DEPTH]
-                )
-                if quest.verdicts[
-                    describe(rows[:count], hand, held, front, beyond, ahead, under, quest.wanted)
-                ]:
+                nodes[child, COST] += int(STEP / outcomes.odds[outcome] + DYING * danger)
+                nodes[child, COST] += _extras(action, facing != heading, hand, held, nodes[child, DEPTH])
+                events = describe(rows[:count], hand, held, front, beyond, ahead, under, quest.wanted)
+                if quest.verdicts[events]:
                     heappush(frontier, (nodes[child, COST] << NODE_BITS | child) << 1 | 1)
                     child += 1
                     continue

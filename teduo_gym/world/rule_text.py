@@ -60,7 +60,7 @@ def rules_in_words(rules: Rules) -> str:
         checked = (
             f"{score.accuracy:.1%} right of {score.tested:,} held out" if score.tested else "none held out"
         )
-        situation = "in the other cases seen" if is_idle else words.situation(own, conditions)
+        situation = "in all other cases seen" if is_idle else words.situation(own, conditions)
         lines.append(f"{rules.vocabulary.actions[action]}, {situation}  [seen {seen:,}; {checked}]")
         for rank, outcome in enumerate(outcomes):
             share = sum(rule.chances[rank].times for rule in own) / seen

@@ -40,11 +40,11 @@ class Search:
         self.effort = 0
         """The states that all its runs have made."""
         watched = {c.pattern.value & KIND for r in rules.rules for c in r.conditions if c.place == ANYWHERE}
-        lasting = [_is_lasting(rule, chance.outcome, watched) for rule, chance in rules.chances]
-        makes = [_makes(chance.outcome) for _, chance in rules.chances]
-        self._outcomes = Outcomes(
-            rules.odds, rules.risks, rules.sure, *np.array([lasting, makes], bool), table_of(rules.deadly)
+        lasting = np.array(
+            [_is_lasting(rule, chance.outcome, watched) for rule, chance in rules.chances], bool
         )
+        makes = np.array([_makes(chance.outcome) for _, chance in rules.chances], bool)
+        self._outcomes = Outcomes(rules.odds, rules.risks, rules.sure, lasting, makes, table_of(rules.deadly))
         self._ways = np.array([way[:5] for way in self.traits.ways if way.is_sure], np.int64).reshape(-1, 5)
         self._leaps = any(edit.place == AGENT for _, chance in rules.chances for edit in chance.outcome.edits)
 

@@ -37,18 +37,11 @@ def _in_room(data: Transitions, is_target: NDArray[np.bool_]) -> NDArray[np.bool
     for episode, length in enumerate(data.lengths.tolist()):
         first = int(data.starts[episode])
         changes = data.edits[slice(*data.edits[:, 0].searchsorted([first, first + length])), 0]
-        for step in [
-            0,
-            *(np.unique(changes) - first + 1).tolist(),
-        ]:  # each overwrites the rest of the episode
-            grid, rows = (
-                data.state(episode, step).grid,
-                slice(first + episode + step, first + episode + length + 1),
-            )
-            inside[rows] = (
-                find_rooms(grid).holding(is_target[grid])[*data.poses[rows, :2].T]
-                | is_target[data.hands[rows]]
-            )
+        for step in [0, *(np.unique(changes) - first + 1).tolist()]:  # each overwrites the episode's rest
+            grid = data.state(episode, step).grid
+            rows = slice(first + episode + step, first + episode + length + 1)
+            rooms = find_rooms(grid).holding(is_target[grid])
+            inside[rows] = rooms[*data.poses[rows, :2].T] | is_target[data.hands[rows]]
     return inside
 
 
@@ -63,10 +56,8 @@ def _describe(
     wanted: np.ndarray,
 ) -> NDArray[np.uint16]:
     hand, held, front, beyond, ahead, under = near
-    descriptions, rows = (
-        np.empty(len(hand), np.uint16),
-        np.empty((max(1, (spans[:, 1] - spans[:, 0]).max()), 3), np.int64),
-    )
+    descriptions = np.empty(len(hand), np.uint16)
+    rows = np.empty((max(1, (spans[:, 1] - spans[:, 0]).max()), 3), np.int64)
     for step in range(len(descriptions)):
         first, end = spans[step]
         for edit in range(first, end):

@@ -27,11 +27,8 @@ def learn_and_check(steps: Steps) -> Rules:
     counts, ignored = np.zeros((3, len(rules.rules) + 1), np.int64), table_of(rules.restless | {UNSEEN})
     for row in drawn.tolist():
         episode, step = steps.data.locate(row)
-        before, after, action = (
-            steps.data.state(episode, step),
-            steps.data.state(episode, step + 1),
-            steps.action.item(row),
-        )
+        before, after = steps.data.state(episode, step), steps.data.state(episode, step + 1)
+        action = steps.action.item(row)
         span = slice(*steps.spans[row])
         for x, y, old, *_ in steps.edits[span][~caused[span]].tolist():
             after.grid[x, y] = old  # no rule is meant to predict it

@@ -70,11 +70,11 @@ def explain(cases: Sequence[Case], standable: np.ndarray) -> tuple[list[Outcome]
             break
         # A case with many edits goes first, as its outcome may explain those where some edit found no object.
         drawn = sorted(rng.permutation(left).tolist(), key=lambda row: -len(cases[row].edits))
-        proposers = [*drawn[: PROPOSERS // 2], *rng.choice(left, PROPOSERS // 2)]
+        proposers = [*drawn[: PROPOSERS // 2], *rng.choice(left, PROPOSERS // 2).tolist()]
         proposals = list(dict.fromkeys(way for row in proposers for way in _ways(cases[row], pairing)))
         thrift = np.array([PER_EDIT ** len(outcome.edits) for outcome in proposals])
         tables = compile_outcomes(proposals)
-        fits = np.array([_fits(*tables, standable, *_raw(cases[row])) for row in left])
+        fits = np.array([_fits(*tables, standable, *_raw(cases[row])) for row in left.tolist()])
         while fits.any():
             best = int((weights[left] @ fits * thrift).round(6).argmax())
             labels[left[fits[:, best]]] = len(outcomes)

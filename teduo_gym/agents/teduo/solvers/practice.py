@@ -92,15 +92,11 @@ class ModelTeacher:
         aim = progress.aims[progress.clause]
         relevance = relevance_of(rollout.prompter.marked, progress.clause, self._traits)
         marked = relevance.narrowed()
-        grounds = (
-            np.flatnonzero(marked.grid & MARKS).tolist(),
-            marked.frame and np.count_nonzero(marked.grid != UNSEEN),
-        )
+        seen = np.count_nonzero(marked.grid != UNSEEN) if marked.frame else 0
+        grounds = np.flatnonzero(marked.grid & MARKS).tolist(), seen
         if not rollout.best or grounds != rollout.grounds:
-            rollout.best, rollout.grounds = (
-                self._search.pursue(marked, aim, relevance.unseen_nearby()),
-                grounds,
-            )
+            rollout.best = self._search.pursue(marked, aim, relevance.unseen_nearby())
+            rollout.grounds = grounds
         return rollout.best is not None
 
     def _is_hard(self, rollout: _Rollout) -> bool:
