@@ -35,7 +35,7 @@ class Outcomes(NamedTuple):
     risks: np.ndarray
     sure: np.ndarray
     lasting: np.ndarray  # whether its edits tell one state from another for good
-    makes: np.ndarray  # whether it brings a new thing about
+    makes: np.ndarray
     deadly: np.ndarray  # (CODES,)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
-from teduo_gym.core.cells import KIND, LARGEST
+from teduo_gym.core.cells import EMPTY, KIND, LARGEST
 
 HAND, ANYWHERE, AGENT, HEADING, NOWHERE = range(-5, 0)
 """Places that are no offset. An edit of the AGENT moves it onto a thing, and HEADING reads as a cell's state."""
@@ -64,6 +64,11 @@ class Outcome(NamedTuple):
     right: int = 0
     turn: int = 0  # quarter turns clockwise
     edits: tuple[Edit, ...] = ()
+
+    @property
+    def makes(self) -> bool:
+        """Whether it brings a new thing about."""
+        return any(edit.change.mask & KIND and edit.change.value != EMPTY for edit in self.edits)
 
 
 NOTHING = Outcome()

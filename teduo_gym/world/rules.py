@@ -62,14 +62,8 @@ class Rules:
 
     @cached_property
     def sure(self) -> NDArray[np.bool_]:
-        """Whether a plan may count on an outcome: it is the likeliest, or the action can be tried until it comes."""
-        return np.array(
-            [
-                chance is rule.chances[0] or [c.outcome for c in rule.chances] == [NOTHING, chance.outcome]
-                for rule, chance in self.chances
-            ],
-            bool,
-        )
+        """Whether a plan may count on an outcome."""
+        return np.array([_is_sure(rule, chance) for rule, chance in self.chances], bool)
 
     @cached_property
     def risks(self) -> NDArray[np.float64]:
@@ -116,6 +110,12 @@ class Rules:
             if not (results := self.results(state, action)):
                 return
             yield action, (state := results[0].state)
+
+
+def _is_sure(rule: Rule, chance: Chance) -> bool:
+    """It is the likeliest, or the action can be tried until it comes. A lucky find is not counted on."""
+    plain = [c for c in rule.chances if not c.outcome.makes or 2 * c.times > rule.times] or rule.chances
+    return chance is plain[0] or [c.outcome for c in rule.chances] == [NOTHING, chance.outcome]
 
 
 def table_of(sorts: Iterable[int]) -> NDArray[np.bool_]:

@@ -43,7 +43,7 @@ class Search:
         lasting = np.array(
             [_is_lasting(rule, chance.outcome, watched) for rule, chance in rules.chances], bool
         )
-        makes = np.array([_makes(chance.outcome) for _, chance in rules.chances], bool)
+        makes = np.array([chance.outcome.makes for _, chance in rules.chances], bool)
         self._outcomes = Outcomes(rules.odds, rules.risks, rules.sure, lasting, makes, table_of(rules.deadly))
         self._ways = np.array([way[:5] for way in self.traits.ways if way.is_sure], np.int64).reshape(-1, 5)
         self._leaps = any(edit.place == AGENT for _, chance in rules.chances for edit in chance.outcome.edits)
@@ -196,8 +196,4 @@ def _is_lasting(rule: Rule, outcome: Outcome, watched: set[int]) -> bool:
     if any(edit.source != NOWHERE for edit in outcome.edits):
         return False
     needs_tool = any(c.place == HAND and c.holds and c.pattern.value != EMPTY for c in rule.conditions)
-    return needs_tool or _makes(outcome) or any(c.place == ANYWHERE for c in rule.conditions)
-
-
-def _makes(outcome: Outcome) -> bool:
-    return any(edit.change.mask & KIND and edit.change.value != EMPTY for edit in outcome.edits)
+    return needs_tool or outcome.makes or any(c.place == ANYWHERE for c in rule.conditions)
