@@ -42,6 +42,7 @@ from teduo_gym.world.learning.held_out import learn_and_check
 from teduo_gym.world.rule_text import summary
 from teduo_gym.world.rules import Rules
 from teduo_gym.world.steps import Steps
+from teduo_gym.world.traits import traits_of
 from teduo_gym.wrappers.full import level_of
 
 log = logging.getLogger(__name__)
@@ -125,7 +126,8 @@ class Learning:
         from teduo_gym.agents.teduo.student.finetune import Teacher, finetune
 
         folder, stored = self.folder, self.config["finetune"]
-        needed = stored["examples_per_skill"] * count_skills(self.labels.clauses)
+        skills = count_skills(self.labels.clauses, self.data, traits_of(self.rules))
+        needed = stored["examples_per_skill"] * skills
         examples = stored["examples"] or min(needed, stored["most_examples"] or needed)
         sizes = {"examples": examples, "view_size": self.view_size}
         settings = Finetuning(**{field.name: stored[field.name] for field in fields(Finetuning)} | sizes)

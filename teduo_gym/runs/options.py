@@ -60,7 +60,7 @@ class RunOptions:
     max_steps: int | None = None
     """The step limit of an evaluation episode. Default: the env's own."""
     examples_per_skill: int | None = None
-    """Without --examples, this many and as many again for each common kind of goal. Default: 10,000."""
+    """Without --examples, this many for each common kind of goal, and for a maze of rooms. Default: 10,000."""
     most_examples: int | None = None
     """Without --examples, no more than this in all. Default: 42,000."""
     prompt: Literal["compact", "listing", "compact-v1"] | None = None

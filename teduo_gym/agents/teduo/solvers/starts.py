@@ -16,7 +16,7 @@ from teduo_gym.world.events import Event
 from teduo_gym.world.traits import Role, Traits
 
 ATTEMPTS = 2000
-FEW_GOALS = 12
+FEW_GOALS, FEW_AREAS = 12, 3
 MID_EPISODE = 0.3
 # Shares of starts that are made harder than the data's, since the hard cases decide the last few percent.
 BLOCKED_DOORS, FULL_HAND, LOCKED_AWAY = 0.35, 0.2, 0.3
@@ -42,10 +42,14 @@ def by_kind(clauses: Sequence[Clause]) -> list[list[Clause]]:
     return list(groups.values())
 
 
-def count_skills(clauses: Sequence[Clause]) -> int:
-    """Getting about is one, and each kind of goal another. Kinds with few goals count as one together."""
+def count_skills(clauses: Sequence[Clause], data: Transitions, traits: Traits) -> int:
+    """Each kind of goal is one, and the rare kinds are one together. Finding a way through many areas is another."""
     sizes = [len(group) for group in by_kind(clauses)]
-    return 1 + sum(size >= FEW_GOALS for size in sizes) + (min(sizes) < FEW_GOALS)
+    layouts = (
+        data.state(episode, 0).grid for episode in range(0, len(data.lengths), len(data.lengths) // 50 + 1)
+    )
+    is_maze = np.mean([len(find_areas(grid, traits).bounds) for grid in layouts]) > FEW_AREAS
+    return sum(size >= FEW_GOALS for size in sizes) + (min(sizes) < FEW_GOALS) + int(is_maze)
 
 
 class Starts:
