@@ -12,14 +12,16 @@ if TYPE_CHECKING:
     from teduo_gym.core.policy import Policy
     from teduo_gym.envs.registry import register_env
     from teduo_gym.evaluation.harness import evaluate
+    from teduo_gym.runs.hindsight import hindsight_dataset
 
-__all__ = ["GoalError", "Policy", "TeduoError", "evaluate", "load", "register_env"]
+__all__ = ["GoalError", "Policy", "TeduoError", "evaluate", "hindsight_dataset", "load", "register_env"]
 
 _LAZY = {
     "load": "agents.loading",
     "Policy": "core.policy",
     "register_env": "envs.registry",
     "evaluate": "evaluation.harness",
+    "hindsight_dataset": "runs.hindsight",
 }
 
 gymnasium.register("Teduo/Synth-v0", "teduo_gym.envs.registry:make_synth")

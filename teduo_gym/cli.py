@@ -78,8 +78,17 @@ class Evaluate:
     """Write every episode's record to this new JSON file."""
     out: Path | None = None
     """Finish this run and write its results. What is not given follows the run's own settings."""
+    reader: str | None = None
+    """module:object: your own reader, if the agent was trained with one or is to use one."""
+    abstraction: str | None = None
+    """module:object: the abstraction of your own that the agent was trained with."""
+    labeler: str | None = None
+    """With --out, as in `teduo run`."""
+    solver: str | None = None
+    """With --out, as in `teduo run`."""
 
     def run(self) -> None:
+        from teduo_gym.agents.loading import load
         from teduo_gym.evaluation.harness import evaluate
         from teduo_gym.runs.pipeline import use_device
 
@@ -90,6 +99,8 @@ class Evaluate:
                     f"--out finishes a run, and takes no --{others[0]}. To score a run, pass its folder as --policy."
                 )
             return _LastStage(**given).run()
+        if self.labeler or self.solver:
+            raise TeduoError("A trained agent needs no --labeler or --solver. Leave them out.")
         if self.records and self.records.exists():
             raise TeduoError(f"{self.records} exists. Give --records a new file.")
         if len(envs := ("Teduo/Synth-v0",) if self.env is None else self.env) != 1:
@@ -100,7 +111,12 @@ class Evaluate:
             for name in ("view", "episodes", "max_steps", "seed", "workers")
             if name in given
         }
-        report = evaluate(given.get("policy", "teduo"), envs[0], **settings, progress=True)
+        policy = given.get("policy", "teduo")
+        if self.reader or self.abstraction:
+            if settings.get("workers", 1) != 1:
+                raise TeduoError("Workers cannot load --reader or --abstraction. Leave --workers out.")
+            policy = load(policy, reader=self.reader, abstraction=self.abstraction)
+        report = evaluate(policy, envs[0], **settings, progress=True)
         print(report)
         if self.records:
             report.save(self.records)
@@ -140,6 +156,10 @@ class Play:
     """Seconds between frames."""
     device: str | None = None
     """Where the models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
+    reader: str | None = None
+    """module:object: your own reader, if the agent was trained with one or is to use one."""
+    abstraction: str | None = None
+    """module:object: the abstraction of your own that the agent was trained with."""
 
     def run(self) -> None:
         from teduo_gym.agents.loading import load
@@ -147,7 +167,8 @@ class Play:
         from teduo_gym.runs.pipeline import use_device
 
         use_device(self.device)
-        play(load(self.policy), self.env, self.seed, self.max_steps, self.delay, self.view)
+        policy = load(self.policy, reader=self.reader, abstraction=self.abstraction)
+        play(policy, self.env, self.seed, self.max_steps, self.delay, self.view)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from teduo_gym.envs.synth import synth_goals
 from teduo_gym.evaluation import intervals
 from teduo_gym.evaluation.label_quality import episode_label_quality
 from teduo_gym.evaluation.report import Report
-from teduo_gym.runs.learning import read_goals
+from teduo_gym.runs.goal_files import read_goals
 from teduo_gym.world.steps import Steps
 
 

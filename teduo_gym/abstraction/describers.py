@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from teduo_gym.abstraction import scene, scene_v1
 from teduo_gym.abstraction.listing import list_state
+from teduo_gym.abstraction.own import OwnAbstraction, OwnDescriber
 from teduo_gym.abstraction.words import POSITION_WORDS, VERBS
 from teduo_gym.core.cells import ACTIONS, DONE
 from teduo_gym.core.state import State
@@ -12,6 +13,7 @@ from teduo_gym.language.goals import Clause
 from teduo_gym.world.traits import Traits
 
 Style = Literal["compact", "listing", "compact-v1"]
+Wording = Style | OwnAbstraction
 
 
 class Describer(Protocol):
@@ -45,3 +47,7 @@ DESCRIBERS: dict[Style, Callable[[Traits], Describer]] = {
 FIRST_WORDS = tuple(dict.fromkeys(VERBS.values()))
 WORDS = (*POSITION_WORDS, *scene.WORDS)
 """Those of the compact description. Their embeddings are trained."""
+
+
+def describer(style: Wording, traits: Traits) -> Describer:
+    return OwnDescriber(traits, style) if isinstance(style, OwnAbstraction) else DESCRIBERS[style](traits)

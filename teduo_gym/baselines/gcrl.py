@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.language.goals import Clause
+from teduo_gym.language.own_reader import load_reader
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.world.rules import Rules
@@ -78,12 +80,12 @@ class GCRL(Policy):
         files.write_json(folder / "agent.json", "agent", {"policy": "gcrl", "abstract": self.abstract})
 
     @classmethod
-    def load(cls, folder: str | Path) -> GCRL:
+    def load(cls, folder: str | Path, reader: Any = None) -> GCRL:
         folder = Path(folder)
         return cls(
             Transitions.load(folder / "data.safetensors"),
             Labels.load(folder / "labels.safetensors"),
-            GoalReader.load(folder / "reader.json"),
+            load_reader(folder / "reader.json", reader),
             files.read_json(folder / "agent.json", "agent")["abstract"],
         )
 

@@ -48,7 +48,7 @@ Source = Callable[[np.random.Generator], Lesson]
 
 @dataclass(frozen=True, eq=False)
 class Material:
-    """All that TEDUO had: transitions, step 1's labels and, if its solver was tabular, step 2's paths.
+    """All that TEDUO had: transitions, step 1's labels and, unless its solver searched, step 2's paths.
 
     With a `view_size`, the lessons' states are maps of what a partial view has shown since each lesson began.
     """
@@ -58,6 +58,7 @@ class Material:
     reader: GoalReader
     paths: Paths | None = None
     view_size: int | None = None
+    solved: Transitions | None = None  # the transitions that `paths` lie in, if not `data`
 
     def hindsight(self, horizon: int) -> Source:
         """Step 1's data: up to `horizon` logged steps before a transition that is labelled a success."""
@@ -82,7 +83,11 @@ class Material:
 
     def demonstrations(self) -> Source:
         """Step 2's data, from the same solver, and the same kind of starts, that taught TEDUO's model."""
-        return self._tabular(self.paths) if self.paths else self._imagined()
+        return (
+            replace(self, data=self.solved or self.data)._tabular(self.paths)
+            if self.paths
+            else self._imagined()
+        )
 
     @cached_property
     def steps(self) -> Steps:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError, StorageError
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State, check_goal
+from teduo_gym.language.own_reader import load_reader
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models.sentences import ENCODER
 from teduo_gym.world.rule_files import load_rules, save_rules
@@ -83,11 +85,11 @@ class NeuralPolicy(Policy):
         files.write_json(folder / "agent.json", "agent", {"policy": "neural"})
 
     @classmethod
-    def load(cls, folder: str | Path) -> NeuralPolicy:
+    def load(cls, folder: str | Path, reader: Any = None) -> NeuralPolicy:
         path = Path(folder) / "actor.safetensors"
         weights, notes = files.read_arrays(path, "actor")
         try:
-            reader = GoalReader.load(path.with_name("reader.json")) if notes["abstracted"] else None
+            reader = load_reader(path.with_name("reader.json"), reader) if notes["abstracted"] else None
             policy = cls(Sizes(**notes["sizes"]), reader)
             policy.senses.vocabulary, policy.senses.style = (
                 notes["vocabulary"],

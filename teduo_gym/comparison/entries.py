@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import inspect
-import sys
 import time
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from importlib import import_module
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from teduo_gym.agents.loading import load
+from teduo_gym.agents.loading import load, load_with
 from teduo_gym.baselines.adapters import adapt
 from teduo_gym.comparison.methods import METHODS
 from teduo_gym.comparison.settings import Comparison
-from teduo_gym.core import files
+from teduo_gym.core import files, parts
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.harness import evaluate
@@ -106,7 +103,9 @@ class Job:
 
     def _score(self) -> None:
         comparison, source = self.comparison, files.read_json(self._made, "baseline")["source"]
-        policy: Any = source if source in UNSAVED else load(comparison.run.root / source)
+        policy: Any = (
+            source if source in UNSAVED else load_with(comparison.run.root / source, comparison.parts)
+        )
         if reads := getattr(policy, "reader", None):
             policy.reader = (
                 comparison.reader()
@@ -171,22 +170,12 @@ def own_entry(comparison: Comparison, name: str, policy: Any) -> Entry:
 
 
 def find_policy(reference: str) -> Any:
-    """The policy in a folder, or at `module:object`. As with `python -m`, the current folder is searched."""
-    module, colon, path = reference.rpartition(":")
+    """The policy in a folder, or at `module:object`."""
     if Path(reference).expanduser().is_dir():
         return load(Path(reference))
-    if not (colon and module and path) or module.startswith("."):
+    if not parts.is_own(reference):
         raise ConfigError(f"--add {reference} is no folder. Give an agent's folder, or module:object.")
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
-    try:
-        found = reduce(getattr, path.split("."), import_module(module))
-        policy = adapt(found() if inspect.isclass(found) else found)
-    except (ImportError, AttributeError, TypeError) as error:
-        raise ConfigError(
-            f"Cannot use --add {reference}: {error}. Name an object in a module that Python can import; "
-            "a class must need no arguments."
-        ) from error
+    policy = adapt(parts.find(reference, "add"))
     as_player(policy)  # what cannot be scored is refused now, and not after hours of training
     return policy
 

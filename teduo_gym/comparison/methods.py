@@ -39,7 +39,9 @@ def _teduo(comparison: Comparison, folder: Path, repeat: int) -> Made:
         again, env = RunFolder(folder / "run"), tuple(comparison.config["collect"]["env"])
         with again.claimed():
             comparison.reader().save(again.reader)  # so that no goal is put to the language model again
-        options = RunOptions(again.root, config=run.config, env=env, dataset=str(run.data), workers=1)
+        options = RunOptions(
+            again.root, config=run.config, env=env, dataset=str(run.data), workers=1, **comparison.parts
+        )
         if not comparison.has_runs_view:
             options = replace(options, view=comparison.view, solver="model")
         run = pipeline.run(replace(options, seed=_seed(comparison, repeat)), until="finetune", progress=False)

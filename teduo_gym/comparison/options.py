@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from teduo_gym.core.parts import Part
+
 
 @dataclass(frozen=True)
 class CompareOptions:
@@ -44,3 +46,11 @@ class CompareOptions:
     """Where the language models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
     env: tuple[str, ...] | None = None
     """The run's own --env again, if it is a module:Id-v0. A module is imported only if you name it."""
+    reader: Part | None = None
+    """The run's --reader again, if it is a module:object of your own. So for the next three."""
+    abstraction: Part | None = None
+    """Only TEDUO uses it. The abstracted baselines keep ours."""
+    labeler: Part | None = None
+    """Needed only to train TEDUO again, as for --seeds."""
+    solver: Part | None = None
+    """Needed only to train TEDUO again, as for --seeds."""

@@ -11,6 +11,7 @@ from teduo_gym.baselines.lessons import Material
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.parts import ROLES, Parts, check_given, is_own, own_parts
 from teduo_gym.core.views import ViewName
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models import vllm
@@ -18,7 +19,7 @@ from teduo_gym.models.devices import use_device
 from teduo_gym.models.model import LanguageModel, open_model, saved_model
 from teduo_gym.runs import pipeline
 from teduo_gym.runs.checks import checked
-from teduo_gym.runs.config import Config
+from teduo_gym.runs.config import Config, flat
 from teduo_gym.runs.folder import RunFolder
 from teduo_gym.runs.learning import Learning
 from teduo_gym.runs.results import scored_layouts
@@ -36,13 +37,19 @@ class Comparison:
 
     @classmethod
     def of(cls, options: CompareOptions) -> Comparison:
-        checked(CompareOptions, vars(options))
+        checked(CompareOptions, {name: value for name, value in vars(options).items() if name not in ROLES})
+        for role in ROLES:
+            if (part := getattr(options, role)) is not None and not is_own(part):
+                raise ConfigError(f"--{role} is {part!r}. Give the run's own module:object, or leave it out.")
         use_device(options.device)
         run = RunFolder(Path(options.run).expanduser())
         if not run.config.exists():
             raise ConfigError(f"There is no run in {run.root}. Make one first: teduo run --out {run.root}")
         with run.claimed():
-            config = pipeline.finished(run, options.env)
+            config = pipeline.finished(run, options.env, own_parts(options))
+        trains_again = options.seeds > 1 or options.view not in (None, config["collect"]["view"])
+        needed = ROLES if trains_again else ("reader", "abstraction")
+        check_given({role: flat(config)[role] for role in needed}, own_parts(options), run.root)
         return cls(
             options, run, config, options.seconds or files.read_json(run.training, "training")["seconds"]
         )
@@ -50,6 +57,10 @@ class Comparison:
     @property
     def root(self) -> Path:
         return self.run.root / ("compare" if self.has_runs_view else f"compare-{self.view}")
+
+    @property
+    def parts(self) -> Parts:
+        return own_parts(self.options)
 
     @property
     def view(self) -> ViewName:
@@ -89,10 +100,10 @@ class Comparison:
 
     def reader(self) -> GoalReader:
         """The run's reader, with all that it has been asked in this comparison."""
-        kept, learned = self.root / "reader.json", Learning(self.run, self.config)
-        return (
-            grounded(GoalReader.load(kept), load_rules(self.run.planner)) if kept.exists() else learned.reader
-        )
+        kept, learned = self.root / "reader.json", Learning(self.run, self.config, parts=self.parts)
+        if not kept.exists() or "reader" in self.parts:
+            return learned.reader
+        return grounded(GoalReader.load(kept), load_rules(self.run.planner))
 
     def keep(self, reader: GoalReader) -> None:
         reader.save(self.root / "reader.json")
@@ -101,5 +112,5 @@ class Comparison:
         learned = Learning(self.run, self.config)
         if self.view == "partial":
             return Material(learned.data, learned.labels, self.reader(), view_size=learned.view_size)
-        paths = Paths.load(self.run.paths) if self.config["solve"]["solver"] == "tabular" else None
-        return Material(learned.data, learned.labels, self.reader(), paths)
+        paths = Paths.load(self.run.paths) if self.config["solve"]["solver"] != "model" else None
+        return Material(learned.data, learned.labels, self.reader(), paths, solved=learned.solved)

@@ -1,6 +1,6 @@
 """Labelled, goal-conditioned episodes for other libraries: Minari and d3rlpy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,22 +40,33 @@ class LabelledEpisode:
         return np.append(np.zeros(len(self.trajectory.actions) - 1, bool), value)
 
 
+Encode = Callable[[LabelledEpisode], np.ndarray]
+"""An episode's T + 1 observations as rows of flags, in place of `FullObservation`'s."""
+
+
 def to_minari(
-    episodes: Sequence[LabelledEpisode], folder: str | Path, dataset_id: str = "teduo/labelled-v0"
-) -> None:
-    """Write a new folder, which `minari.MinariDataset(folder / "data")` opens without this package."""
+    episodes: Sequence[LabelledEpisode],
+    folder: str | Path,
+    dataset_id: str = "teduo/labelled-v0",
+    encode: Encode | None = None,
+) -> Any:
+    """Write a new folder, and return `minari.MinariDataset(folder / "data")`, which needs none of this package.
+
+    With `encode`, each episode's goal is in its metadata.
+    """
     minari, shape = require("minari", "minari"), _largest(episodes)
+    space = spaces.Box(0, 1, encode(episodes[0]).shape[1:], np.uint8) if encode else observation_space(*shape)
     with files.new_folder(Path(folder)) as draft:
         storage = minari.dataset.minari_storage.MinariStorage.new(
             draft / "data",
-            observation_space(*shape),
+            space,
             spaces.Discrete(len(cells.ACTIONS)),
             jpeg_encoding=False,
         )
         storage.update_metadata({"dataset_id": dataset_id, "minari_version": minari.__version__})
         storage.update_episodes(
             minari.data_collector.EpisodeBuffer(
-                observations=episode.observations(shape),
+                observations=encode(episode) if encode else episode.observations(shape),
                 actions=np.array(episode.trajectory.actions, np.int64),
                 rewards=episode.at_end(episode.success).astype(float),
                 terminations=episode.at_end(episode.trajectory.terminated),
@@ -63,10 +74,13 @@ def to_minari(
             )
             for episode in episodes
         )
+        if encode:
+            storage.update_episode_metadata({"goal": episode.goal} for episode in episodes)
+    return minari.MinariDataset(Path(folder) / "data")
 
 
-def to_d3rlpy(episodes: Sequence[LabelledEpisode]) -> Any:
-    """An `MDPDataset`. An observation is one uint8 vector: grid, position, direction, carrying, mission.
+def to_d3rlpy(episodes: Sequence[LabelledEpisode], encode: Encode | None = None) -> Any:
+    """An `MDPDataset`. Without `encode`, an observation is grid, position, direction, carrying and mission.
 
     d3rlpy drops a timed-out episode's last row, so that row holds the final observation and no real action.
     """
@@ -75,7 +89,8 @@ def to_d3rlpy(episodes: Sequence[LabelledEpisode]) -> Any:
     for episode in episodes:
         terminated = episode.trajectory.terminated
         rows = len(episode.trajectory.actions) + (not terminated)
-        columns = [value.reshape(len(value), -1) for value in episode.observations(shape).values()]
+        values = [encode(episode)] if encode else list(episode.observations(shape).values())
+        columns = [value.reshape(len(value), -1) for value in values]
         last = np.arange(rows) == rows - 1
         observations.append(np.hstack(columns, dtype=np.uint8, casting="unsafe")[:rows])
         actions.append([*episode.trajectory.actions, cells.DONE][:rows])

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from teduo_gym.agents.loading import find_agent, load
+from teduo_gym.agents.loading import find_agent, load, parts_in
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.policy import Policy
 from teduo_gym.core.state import Observation
 from teduo_gym.envs.bot import Bot
-from teduo_gym.language.reader import GoalReader
+from teduo_gym.language.own_reader import load_reader
 from teduo_gym.models import vllm
 
 
@@ -41,8 +41,12 @@ def starts_an_engine(source: str | Path) -> bool:
     if source in ("bot", "random"):
         return False
     folder = find_agent(source)
+    if own := parts_in(folder):
+        raise ConfigError(
+            f"{folder} has its own {' and '.join(own)}, which workers cannot load. Score it with one worker."
+        )
     model, reader = files.read_json(folder / "agent.json", "agent").get("model"), folder / "reader.json"
-    names = model, reader.exists() and GoalReader.load(reader).name
+    names = model, reader.exists() and load_reader(reader).name
     return any(str(name).startswith(vllm.PREFIX) for name in names)
 
 

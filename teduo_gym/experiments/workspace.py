@@ -21,7 +21,7 @@ from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.runs.config import defaults
 from teduo_gym.runs.folder import RunFolder
-from teduo_gym.runs.learning import read_goals
+from teduo_gym.runs.goal_files import read_goals
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
 from teduo_gym.runs.scoring import scored

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from teduo_gym.agents.teduo.student.settings import PAPER, Finetuning
-from teduo_gym.core import files
+from teduo_gym.core import files, parts
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.language.reader import DEFAULT_READER
 from teduo_gym.models import vllm
@@ -26,6 +26,7 @@ FULL = {"transitions": 100_000, "examples_per_skill": 10_000, "episodes": 100}
 QUICK = {"transitions": 12_000, "examples_per_skill": 1_200, "episodes": 10}
 QUICK_ROUNDS = 4
 MOST_EXAMPLES = 42_000  # unless more are asked for: kinds of goal share most of what there is to learn
+SOLVERS = ("model", "tabular")
 PRESETS = {"cpu": Finetuning(), "paper": PAPER}
 MAY_BE_NULL = (
     "dataset",
@@ -36,6 +37,8 @@ MAY_BE_NULL = (
     "most_examples",
     "max_steps",
     "view_size",
+    "labeler",
+    "abstraction",
 )
 
 
@@ -54,8 +57,14 @@ def defaults(
             "random": 0.0,
             "seed": 0,
         },
-        "label": {"goals": None, "reader": DEFAULT_READER, "ask": False, "label_budget": 5000},
-        "solve": {"solver": "model"},
+        "label": {
+            "goals": None,
+            "reader": DEFAULT_READER,
+            "ask": False,
+            "label_budget": 5000,
+            "labeler": None,
+        },
+        "solve": {"solver": "model", "solver_episodes": 3000},
         "finetune": {
             "quick": quick,
             "preset": preset,
@@ -79,7 +88,8 @@ def resolve(options: RunOptions, stored: Config | None = None, settled: Collecti
     """The stages in `settled` keep their settings, but for those that are given by name."""
     settings = flat(stored or defaults())
     kept = {name for stage in settled for name in defaults()[stage]}
-    given = checked(RunOptions, {name: value for name, value in vars(options).items() if value is not None})
+    named = vars(options) | {role: parts.name_of(part) for role, part in parts.own_parts(options).items()}
+    given = checked(RunOptions, {name: value for name, value in named.items() if value is not None})
     if options.config:
         file = Path(options.config).expanduser()
         settings = _overlaid(settings, _located(_read(file), file.parent), kept, trusted=False)
@@ -87,8 +97,7 @@ def resolve(options: RunOptions, stored: Config | None = None, settled: Collecti
     settings = _overlaid(settings, _located(flags, Path()), kept, trusted=True)
     if settings["explore"] + settings["random"] > 1:
         raise ConfigError("--explore and --random are shares. Give values that add up to at most 1.")
-    if settings["solver"] == "tabular" and settings["partial_share"]:
-        raise ConfigError("A Q-table cannot teach where to look. With a partial view, use --solver model.")
+    _check_parts(settings)
     if not settings["env"]:
         raise ConfigError("--env needs an id, such as BabyAI-BossLevel-v0.")
     if not (settings["transitions"] or settings["dataset"]):
@@ -105,6 +114,22 @@ def completed(content: Mapping[str, Any], source: Path) -> Config:
             f"A run's own {source} holds its goals, not a path. Set it to null, and give --goals."
         )
     return _grouped(flat(defaults(**found)) | found)
+
+
+def _check_parts(settings: Flat) -> None:
+    solver = settings["solver"]
+    if solver not in SOLVERS and not parts.is_own(solver):
+        raise ConfigError(f"--solver is {solver!r}. Give model or tabular, or module:object for your own.")
+    if solver != "model" and settings["partial_share"]:
+        teacher = "A Q-table" if solver == "tabular" else "A solver that is shown the whole grid"
+        raise ConfigError(f"{teacher} cannot teach where to look. With a partial view, use --solver model.")
+    for role in ("abstraction", "labeler"):
+        if settings[role] and not parts.is_own(settings[role]):
+            raise ConfigError(f"--{role} is {settings[role]!r}. Give module:object.")
+    if settings["ask"] and parts.is_own(settings["reader"]):
+        raise ConfigError(
+            "--ask needs a language model as --reader. With a reader of your own, leave it out."
+        )
 
 
 def _grouped(settings: Flat) -> Config:

@@ -21,6 +21,7 @@ class RunFolder(Store):
         self.readings = root / "readings.txt"
         self.labels = root / "labels.safetensors"
         self.paths = root / "paths.safetensors"
+        self.solved = root / "solved.safetensors"  # what a user's own solver played
         self.planner = root / "planner"
         self.checkpoint = root / "checkpoint.safetensors"
         self.best = root / "best.safetensors"
@@ -38,7 +39,7 @@ class RunFolder(Store):
         return {
             "collect": Step(stage, [self.data], settings),
             "label": Step(stage, [self.labels], settings, needs=[self.data]),
-            "solve": Step(stage, [self.planner, self.paths], settings, needs=learned),
+            "solve": Step(stage, [self.planner, self.paths, self.solved], settings, needs=learned),
             "finetune": Step(
                 stage, [self.agent, self.training], settings, scratch=[self.checkpoint, self.best]
             ),

@@ -5,15 +5,19 @@ import io
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from teduo_gym.core.errors import ConfigError
+from teduo_gym.core.errors import ConfigError, GoalError
+from teduo_gym.language.deeds import UnsettledError
+from teduo_gym.language.goals import Goal
+from teduo_gym.language.reader import GoalReader
 
 log = logging.getLogger(__name__)
 
-MAX_GOALS = 100_000
+MAX_GOALS, FAULTS_SHOWN = 100_000, 30
 MAX_FILE_BYTES = 64 << 20
 Entry = tuple[Any, int | None]  # a goal, and its line if it has one of its own
 
@@ -36,6 +40,32 @@ def read_goal_file(path: Path) -> dict[str, int | None]:
         raise ConfigError(f"Cannot read the goals in {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_goals(
+    reader: GoalReader, goals: Mapping[str, int | None], second: GoalReader | None = None
+) -> dict[str, Goal]:
+    """Read every goal, or list all that cannot be read, by line where they have one. `second` may read those too."""
+    reader.warm(goals)
+    read, faults = {}, []
+    for text, line in goals.items():
+        try:
+            read[text] = reader.read(text)
+        except GoalError as error:
+            with suppress(GoalError):
+                if second:
+                    with suppress(UnsettledError):  # the rules may settle it
+                        read[text] = second.read(text)
+                    continue
+            faults.append(f"  line {line}: {error}" if line else f"  {text!r:.80}: {error}")
+    if faults:
+        more = [f"  and {len(faults) - FAULTS_SHOWN} more"] if len(faults) > FAULTS_SHOWN else []
+        head = (
+            f"{len(faults)} of {len(goals)} goals cannot be read. Reword them, or leave them out of --goals. "
+            "In a text file, put # before a title or a note."
+        )
+        raise GoalError("\n".join([head, *faults[:FAULTS_SHOWN], *more]))
+    return read
 
 
 def distinct_goals(entries: Iterable[Entry], source: Path) -> dict[str, int | None]:

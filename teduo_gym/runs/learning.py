@@ -6,8 +6,7 @@ Each method reads what the earlier ones stored, and writes its stage's files. Th
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, reduce
 from typing import Any
@@ -15,10 +14,11 @@ from typing import Any
 from gymnasium.envs.registration import EnvSpec
 from tqdm.auto import tqdm
 
+from teduo_gym.abstraction.own import OwnAbstraction
 from teduo_gym.agents.teduo.fitness import check_rules, unplanned_goals
 from teduo_gym.agents.teduo.grounded import grounded
 from teduo_gym.agents.teduo.judge import AskingJudge
-from teduo_gym.agents.teduo.labels import Labels, judge_by_meaning, label
+from teduo_gym.agents.teduo.labels import Labels, as_judge, label
 from teduo_gym.agents.teduo.planner import Planner
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
 from teduo_gym.agents.teduo.solvers.starts import count_skills
@@ -27,16 +27,19 @@ from teduo_gym.agents.teduo.student.distributed import Team
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import GoalError
+from teduo_gym.core.parts import Parts, check_given, is_own, method
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.core.views import ViewName
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.envs.registry import find_spec, make_env, training_goals
-from teduo_gym.language.deeds import UnsettledError
 from teduo_gym.language.goals import Goal
+from teduo_gym.language.own_reader import OwnReader, own_name
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.models.model import saved_model
-from teduo_gym.runs.config import Config
+from teduo_gym.runs.config import Config, flat
 from teduo_gym.runs.folder import RunFolder
+from teduo_gym.runs.goal_files import read_goals
+from teduo_gym.runs.own_solver import Problem, demonstrate
 from teduo_gym.world.abilities import STOCK
 from teduo_gym.world.learning.held_out import learn_and_check
 from teduo_gym.world.rule_text import summary
@@ -47,7 +50,13 @@ from teduo_gym.wrappers.full import level_of
 
 log = logging.getLogger(__name__)
 
-FAULTS_SHOWN, READINGS_SHOWN = 30, 12
+READINGS_SHOWN = 12
+USES = {
+    "label": ("reader", "labeler"),
+    "solve": ("reader", "solver"),
+    "finetune": ("reader", "abstraction"),
+    "evaluate": ("reader", "abstraction"),
+}
 
 
 @dataclass
@@ -58,6 +67,23 @@ class Learning:
     workers: parallel.Workers = 1
     progress: bool = False
     readings: Mapping[str, Goal] | None = None  # goals that are already read, in place of the reader's
+    parts: Parts = field(default_factory=dict)  # the user's own, as given in this call
+
+    def check_parts(self, stages: Iterable[str]) -> None:
+        """A part that these stages need, and is lacking or is no such part, must not wait for the long work."""
+        roles, settings = [role for stage in stages for role in USES.get(stage, ())], flat(self.config)
+        check_given({role: settings[role] for role in roles}, self.parts, self.folder.root)
+        for role, name in (("labeler", "label"), ("solver", "solve")):
+            if role in roles and role in self.parts:
+                method(self.parts[role], role, name)
+        if "abstraction" in roles and "abstraction" in self.parts:
+            OwnAbstraction(self.parts["abstraction"])
+
+    def own(self, role: str) -> Any:
+        """The user's part, or None if the run has ours."""
+        name = flat(self.config)[role]
+        check_given({role: name}, self.parts, self.folder.root)
+        return self.parts[role] if is_own(name) else None
 
     def prepare(self) -> None:
         """Called before any data are collected, so that an unreadable goal does not wait for the long work.
@@ -85,9 +111,14 @@ class Learning:
             "\n  ".join(shown),
         )
         goals = tqdm(self.goals.items(), "label", disable=not self.progress)
-        judge = AskingJudge(self.reader.answers) if self.reader.asks else judge_by_meaning
+        labeler = self.own("labeler")
+        judge = (
+            AskingJudge(self.reader.answers) if self.reader.asks and labeler is None else as_judge(labeler)
+        )
         with self.reader.saving(self.folder.reader):
-            labels = label(self.steps, goals, judge, self.config["label"]["label_budget"])
+            labels = label(
+                self.steps, goals, judge, self.config["label"]["label_budget"], widely=labeler is not None
+            )
         if unreached := labels.unreached:
             log.info(
                 "%d of %d goals are never reached in the data; results.json lists them.",
@@ -106,7 +137,13 @@ class Learning:
         if self.config["solve"]["solver"] == "tabular":
             paths = Paths.solve(self.data, self.labels, PATHS, self.seed, self.workers, self.progress)
             paths.save(self.folder.paths)
-        Planner(self.reader, self.rules).save(self.folder.planner)
+        elif (solver := self.own("solver")) is not None:
+            problem = Problem(self.data, self.labels, self.rules, self.reader, self.seed)
+            count = self.config["solve"]["solver_episodes"]
+            solved, paths = demonstrate(method(solver, "solver", "solve"), problem, count, self.progress)
+            solved.save(self.folder.solved)
+            paths.save(self.folder.paths)
+        Planner(self.reader, self.rules, self._own_labels).save(self.folder.planner)
 
     def finetune(self) -> None:
         """If only another of the agent's files is missing, the student is not trained again."""
@@ -120,7 +157,8 @@ class Learning:
             self.team.agree(self.config)
             files.write_json(folder.training, "training", self.train())
             weights = folder.best
-        TeduoPolicy(self.reader, Student.load(weights), self.rules).save(folder.agent)
+        student, abstraction = Student.load(weights), self.own("abstraction")
+        TeduoPolicy(self.reader, student, self.rules, self._own_labels, abstraction).save(folder.agent)
 
     def train(self) -> dict[str, Any]:
         from teduo_gym.agents.teduo.student.finetune import Teacher, finetune
@@ -132,12 +170,11 @@ class Learning:
         sizes = {"examples": examples, "view_size": self.view_size}
         settings = Finetuning(**{field.name: stored[field.name] for field in fields(Finetuning)} | sizes)
         teacher: Teacher
-        if self.config["solve"]["solver"] == "tabular":
-            teacher = TabularTeacher(
-                self.rules, self.data, self.labels, Paths.load(folder.paths), settings.prompt
-            )
+        style = OwnAbstraction(self.own("abstraction")) if settings.abstraction else settings.prompt
+        if self.config["solve"]["solver"] != "model":
+            teacher = TabularTeacher(self.rules, self.solved, self.labels, Paths.load(folder.paths), style)
         else:
-            teacher = ModelTeacher(self.rules, self.data, self.labels, settings)
+            teacher = ModelTeacher(self.rules, self.data, self.labels, settings, style)
         history = finetune(
             teacher, settings, folder.best, folder.checkpoint, self.team, self.seed, self.progress
         )
@@ -166,6 +203,16 @@ class Learning:
         return replace(data, vocabulary=data.vocabulary.naming(self._vocabulary.states))
 
     @cached_property
+    def solved(self) -> Transitions:
+        """The transitions that step 2's paths lie in."""
+        return Transitions.load(self.folder.solved) if is_own(self.config["solve"]["solver"]) else self.data
+
+    @property
+    def _own_labels(self) -> Labels | None:
+        """An agent keeps a user's labels, so that it takes a goal to be met when they say so."""
+        return self.labels if self.config["label"]["labeler"] else None
+
+    @cached_property
     def labels(self) -> Labels:
         return Labels.load(self.folder.labels)
 
@@ -190,8 +237,11 @@ class Learning:
     @cached_property
     def _reader(self) -> GoalReader:
         name, ask = self.config["label"]["reader"], self.config["label"]["ask"]
+        if is_own(name):
+            return OwnReader(self.own("reader"))
         # Answers that this model has given before, in this run or for the shipped agents, are not asked again.
-        reader = GoalReader.load(self.folder.reader) if self.folder.reader.exists() else GoalReader.shipped()
+        is_kept = self.folder.reader.exists() and not own_name(self.folder.reader)
+        reader = GoalReader.load(self.folder.reader) if is_kept else GoalReader.shipped()
         if (reader.name, reader.asks) == (name, ask):
             return reader
         return GoalReader(saved_model(name), ask)  # the name may come from a stored config
@@ -224,29 +274,3 @@ def _without_tiles(goals: Mapping[str, Goal]) -> dict[str, Goal]:
     if dropped := len(goals) - len(kept):
         log.info("Left out %d goals that name a tile, which a partial view does not place.", dropped)
     return kept
-
-
-def read_goals(
-    reader: GoalReader, goals: Mapping[str, int | None], second: GoalReader | None = None
-) -> dict[str, Goal]:
-    """Read every goal, or list all that cannot be read, by line where they have one. `second` may read those too."""
-    reader.warm(goals)
-    read, faults = {}, []
-    for text, line in goals.items():
-        try:
-            read[text] = reader.read(text)
-        except GoalError as error:
-            with suppress(GoalError):
-                if second:
-                    with suppress(UnsettledError):  # the rules may settle it
-                        read[text] = second.read(text)
-                    continue
-            faults.append(f"  line {line}: {error}" if line else f"  {text!r:.80}: {error}")
-    if faults:
-        more = [f"  and {len(faults) - FAULTS_SHOWN} more"] if len(faults) > FAULTS_SHOWN else []
-        head = (
-            f"{len(faults)} of {len(goals)} goals cannot be read. Reword them, or leave them out of --goals. "
-            "In a text file, put # before a title or a note."
-        )
-        raise GoalError("\n".join([head, *faults[:FAULTS_SHOWN], *more]))
-    return read

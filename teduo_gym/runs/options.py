@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from teduo_gym.core.parts import Part
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -31,14 +33,16 @@ class RunOptions:
     model: str | None = None
     """A Hugging Face causal model, by name or folder, for steps 1 and 3. Default: SmolLM2.
     A server or vllm:NAME cannot be fine-tuned, so it does step 1 only."""
-    reader: str | None = None
-    """Another model for step 1 alone. It may be a server, as http://HOST:8000/v1#NAME, or vllm:NAME."""
+    reader: Part | None = None
+    """Another model for step 1 alone. It may be a server, as http://HOST:8000/v1#NAME, or vllm:NAME.
+    module:object is a reader of your own. From Python, a part may also be the object itself."""
     ask: bool | None = None
     """Step 1 as in the paper, for large models: generated feature selection and a yes/no judge."""
     label_budget: int | None = None
     """Descriptions judged for each goal. A proxy network labels any others. Default: 5,000."""
-    solver: Literal["model", "tabular"] | None = None
-    """Step 2: search in what was learned from the data (the default), or the paper's tabular Q-learning."""
+    solver: Part | None = None
+    """Step 2: "model", the default, searches what was learned from the data, and "tabular" is the paper's
+    Q-learning. module:object is a solver of your own."""
     preset: Literal["cpu", "paper"] | None = None
     """Step 3's defaults. "paper" is Table B.1 with the full listing as prompt, for large models on a GPU."""
     examples: int | None = None
@@ -91,6 +95,12 @@ class RunOptions:
     """The adapters are scaled by alpha / rank."""
     lora_dropout: float | None = None
     """Dropout on the adapters' input."""
+    abstraction: Part | None = None
+    """module:object: your own, which writes the student's prompt in place of --prompt."""
+    labeler: Part | None = None
+    """module:object: your own, which says which steps fulfil each goal."""
+    solver_episodes: int | None = None
+    """Episodes that your own solver's policy plays in the learned rules, to teach the student. Default: 3,000."""
 
     @property
     def folder(self) -> Path:

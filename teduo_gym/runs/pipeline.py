@@ -11,6 +11,7 @@ from functools import partial
 from teduo_gym.agents.teduo.student.distributed import Team
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import ConfigError, GoalError, ModelError, StorageError
+from teduo_gym.core.parts import Parts, own_parts
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets import collect
 from teduo_gym.envs.registry import find_spec
@@ -47,16 +48,17 @@ def run(
         parallel.cluster_address(options.ray) if options.ray else options.workers or min(parallel.cores(), 8)
     )
     use_device(options.device)
-    team = Team.join()
+    team, parts = Team.join(), own_parts(options)
     if not team.leads:  # it has nothing to do but its share of the fine-tuning, if it comes to that
         if shared := team.agree():
-            Learning(folder, shared, team).train()
+            Learning(folder, shared, team, parts=parts).train()
         return folder
 
     with folder.claimed():
-        settings, dataset = settle(folder, stored, config, options.env)
+        settings, dataset = settle(folder, stored, config, options.env, parts)
         missing = [stage for stage in stages if not folder.is_done(folder.step(stage, settings[stage]))]
-        learning = Learning(folder, config, team, workers, progress, readings)
+        learning = Learning(folder, config, team, workers, progress, readings, parts)
+        learning.check_parts(missing)
         if "finetune" not in missing or learning.is_trained:
             team.agree(None)
         if "label" in missing or ("label" in stages and not folder.reader.exists()):
@@ -90,7 +92,7 @@ def run(
 
 
 def settle(
-    folder: RunFolder, stored: Config | None, config: Config, named_envs: tuple[str, ...] | None
+    folder: RunFolder, stored: Config | None, config: Config, named_envs: tuple[str, ...] | None, parts: Parts
 ) -> tuple[dict[str, Flat], Transitions | None]:
     """Refuse a config that the folder's work was not made with.
 
@@ -108,16 +110,18 @@ def settle(
         folder.knows(folder.step(stage, {})) for stage in STAGES if folder.has_begun(stage)
     ):
         _adopt(folder, stored, envs)
-    settings = _cumulative(sources.described(config, dataset), envs)
+    settings = _cumulative(sources.with_code(sources.described(config, dataset), parts), envs)
     folder.check(settings[STAGES[-1]])
     return settings, dataset
 
 
-def finished(folder: RunFolder, named_envs: tuple[str, ...] | None) -> Config:
+def finished(folder: RunFolder, named_envs: tuple[str, ...] | None, parts: Parts) -> Config:
     """The config of a run whose agent is whole and whose sources are as they were. The caller holds the folder."""
     config = folder.stored_config()
     assert config
-    settings, _ = settle(folder, config, resolve(RunOptions(env=named_envs), config), named_envs)
+    settings, _ = settle(
+        folder, config, resolve(RunOptions(env=named_envs, **parts), config), named_envs, parts
+    )
     if not all(folder.is_done(folder.step(stage, settings[stage])) for stage in STAGES[:-1]):
         named = f" --env {' '.join(named_envs)}" if named_envs else ""
         raise ConfigError(
@@ -154,7 +158,8 @@ def _adopt(folder: RunFolder, stored: Config, envs: Flat) -> None:
     """Work with no record was made with the stored config. Its env is taken to be as it is now."""
     data = Transitions.load(folder.data) if stored["collect"]["dataset"] and folder.data.exists() else None
     settings = _cumulative(sources.described(stored, data), envs)
-    unused = () if stored["solve"]["solver"] == "tabular" else (folder.paths.name,)
+    spare = {"model": (folder.paths.name, folder.solved.name), "tabular": (folder.solved.name,)}
+    unused = spare.get(stored["solve"]["solver"], ())
     for stage in STAGES:
         format_1.adopt(folder, folder.step(stage, settings[stage]), unused)
     for policy in POLICIES:

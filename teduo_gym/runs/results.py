@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from teduo_gym.agents.loading import load
+from teduo_gym.agents.loading import load_with
 from teduo_gym.agents.teduo.fitness import unplanned_goals
 from teduo_gym.core import files
 from teduo_gym.core.views import VIEWS
@@ -30,12 +30,12 @@ def write_results(learning: Learning, settings: Settings) -> None:
     folder, config, workers = learning.folder, learning.config, learning.workers
     env_id = config["collect"]["env"][0]
     agents = {"teduo": folder.agent, "planner": folder.planner}
-    on_cluster = isinstance(workers, str)  # its nodes load the agents for themselves
+    on_cluster = isinstance(workers, str) and not learning.parts  # its nodes load the agents for themselves
 
     def policy(name: str) -> Any:
         if name not in agents or on_cluster:
             return str(agents[name].resolve()) if name in agents else name
-        agent: Any = load(agents[name])
+        agent: Any = load_with(agents[name], learning.parts)
         agent.reader = learning.reader  # one copy of the model in memory, and each goal is read once
         return agent
 

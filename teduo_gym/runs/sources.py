@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from teduo_gym.core import parts
 from teduo_gym.core.errors import ConfigError, StorageError
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets import open_dataset
@@ -50,6 +51,15 @@ def described(config: Config, dataset: Transitions | None) -> Config:
         if (folder := Path(group[name].removeprefix(vllm.PREFIX))).is_absolute() and folder.is_dir():
             group[f"the {name}'s files"] = _digest(*map(_tail, sorted(folder.glob("[!.]*.*"))))
     return config | {"collect": collect, "label": label, "finetune": finetune}
+
+
+def with_code(config: Config, given: parts.Parts) -> Config:
+    """Each part that the user has given, with a digest of its source, so that an edit shows."""
+    digests = {role: parts.code_digest(part, role) for role, part in given.items()}
+    return {
+        stage: group | {f"the {role}'s code": digests[role] for role in group if digests.get(role)}
+        for stage, group in config.items()
+    }
 
 
 def of_envs(env_ids: Iterable[str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Gymnasium wrappers. `FullObservation` or `PartialObservation` goes on first."""
 
 from teduo_gym.wrappers.abstract import AbstractObservation
+from teduo_gym.wrappers.egocentric import EgocentricObservation
 from teduo_gym.wrappers.full import FullObservation
 from teduo_gym.wrappers.hindsight import HindsightReward
 from teduo_gym.wrappers.partial import PartialObservation
@@ -10,6 +11,7 @@ from teduo_gym.wrappers.text import TextObservation
 
 __all__ = [
     "AbstractObservation",
+    "EgocentricObservation",
     "FullObservation",
     "HindsightReward",
     "PartialObservation",

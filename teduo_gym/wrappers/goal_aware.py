@@ -5,13 +5,14 @@ from typing import Any, SupportsFloat
 import gymnasium as gym
 
 from teduo_gym.core.errors import ObservationError
-from teduo_gym.core.state import State
+from teduo_gym.core.state import State, check_goal, encode_goal
 from teduo_gym.core.vocabulary import Vocabulary
+from teduo_gym.language.own_reader import Reader, as_reader
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
 from teduo_gym.world.rule_files import shipped_rules
 from teduo_gym.world.rules import Rules
-from teduo_gym.world.traits import traits_of
+from teduo_gym.world.traits import Traits, traits_of
 
 
 def require_full_observation(env: gym.Env) -> None:
@@ -21,8 +22,21 @@ def require_full_observation(env: gym.Env) -> None:
         )
 
 
+def world_of(reader: Any, rules: Rules | None, names: Vocabulary) -> tuple[Traits, Vocabulary, GoalReader]:
+    """What is not given is the shipped agents'. `names` brings the env's names for states."""
+    traits = traits_of(rules or shipped_rules())
+    vocabulary = traits.rules.vocabulary.joined(Vocabulary()).naming(names.states)
+    if isinstance(reader, GoalReader) and not rules:  # it may already have a world
+        return traits, vocabulary, reader
+    reader = GoalReader.shipped() if reader is None else as_reader(reader)
+    return traits, vocabulary, reader.for_world(vocabulary, traits.abilities)
+
+
 class GoalAware(gym.Wrapper):
     """Has a language model read the goal at each reset, and follows it from the observations alone.
+
+    `reset(options={"goal": text})` gives the episode that goal. If the env does not take it up, it replaces the
+    mission in the observation and in `info["goal"]`, and the env's own moves to `info["env_goal"]`.
 
     The default reader and rules are the shipped agents'. For an env with mechanics of its own, give a run's:
     `teduo_gym.load(run).rules`.
@@ -30,28 +44,37 @@ class GoalAware(gym.Wrapper):
 
     progress: Progress
 
-    def __init__(self, env: gym.Env, reader: GoalReader | None, rules: Rules | None) -> None:
+    def __init__(self, env: gym.Env, reader: Reader | None, rules: Rules | None) -> None:
         require_full_observation(env)
         super().__init__(env)
-        self.traits = traits_of(rules or shipped_rules())
-        self.vocabulary = self.traits.rules.vocabulary.joined(Vocabulary()).naming(Vocabulary.of(env).states)
-        self._reader = reader or GoalReader.shipped()
-        if rules or not reader:  # otherwise it may already have a world
-            self._reader = self._reader.for_world(self.vocabulary, self.traits.abilities)
+        self.traits, self.vocabulary, self._reader = world_of(reader, rules, Vocabulary.of(env))
         self._completed = False
+        self._given: str | None = None
 
     def observation(self, obs: Any) -> Any:
         return obs
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[Any, dict]:
         obs, info = self.env.reset(seed=seed, options=options)
+        goal = (options or {}).get("goal")
+        self._given = None if goal is None else check_goal(getattr(goal, "text", goal))  # a `Task` has a text
+        obs, info = self._told(obs, info)
         self._begin(State.from_observation(obs), info["goal"])
         return self.observation(obs), info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict]:
         obs, reward, terminated, truncated, info = self.env.step(action)
+        obs, info = self._told(obs, info)
         self._advance(State.from_observation(obs))
         return self.observation(obs), reward, terminated, truncated, info
+
+    def _told(self, obs: Any, info: dict) -> tuple[Any, dict]:
+        if self._given is None or self._given == info["goal"]:
+            return obs, info
+        return obs | {"mission": encode_goal(self._given)}, info | {
+            "goal": self._given,
+            "env_goal": info["goal"],
+        }
 
     def _begin(self, state: State, goal: str) -> None:
         self.progress = Progress(self._reader.read(goal, state), state)

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.core import files
 from teduo_gym.core.belief import Forecast
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language.goals import Goal
+from teduo_gym.language.own_reader import as_reader, load_reader
 from teduo_gym.language.progress import Progress
 from teduo_gym.language.reader import GoalReader
-from teduo_gym.world.rule_files import save_rules
+from teduo_gym.world.rule_files import load_rules, save_rules
 from teduo_gym.world.rules import Rules
 from teduo_gym.world.traits import traits_of
+
+LABELS = "labels.safetensors"
 
 
 def grounded(reader: GoalReader, rules: Rules) -> GoalReader:
@@ -27,9 +31,10 @@ def grounded(reader: GoalReader, rules: Rules) -> GoalReader:
 class GroundedPolicy(Policy):
     name: ClassVar[str]  # in agent.json
 
-    def __init__(self, reader: GoalReader, rules: Rules) -> None:
+    def __init__(self, reader: Any, rules: Rules, labels: Labels | None = None) -> None:
+        """With `labels`, a clause that they hold is met when they say so, and not when its event happens."""
         super().__init__()
-        self.rules = rules
+        self.rules, self.labels = rules, labels
         self.reader = reader
 
     @property
@@ -39,11 +44,15 @@ class GroundedPolicy(Policy):
         return self._reader
 
     @reader.setter
-    def reader(self, reader: GoalReader) -> None:
-        self._reader, self._tables = grounded(reader, self.rules), Vocabulary()
+    def reader(self, reader: Any) -> None:
+        self._reader, self._tables = grounded(as_reader(reader), self.rules), Vocabulary()
 
     def read(self, goal: str, state: State) -> Goal:
         return self.reader.read(goal, state)
+
+    def follow(self, goal: str, state: State) -> Progress:
+        read = self.read(goal, state)
+        return Progress(read, state, self.labels.verdicts_on(read) if self.labels else None)
 
     def explain(self, goal: str) -> str:
         return self.reader.explain(goal)
@@ -59,4 +68,15 @@ class GroundedPolicy(Policy):
         folder = Path(folder)
         self.reader.save(folder / "reader.json")
         save_rules(self.rules, folder)
-        files.write_json(folder / "agent.json", "agent", {"policy": self.name})
+        if self.labels:
+            self.labels.save(folder / LABELS)
+        files.write_json(folder / "agent.json", "agent", {"policy": self.name, **self._notes()})
+
+    def _notes(self) -> dict[str, Any]:
+        return {"labels": True} if self.labels else {}
+
+
+def load_grounds(folder: Path, reader: Any) -> tuple[GoalReader, Rules, Labels | None]:
+    has_labels = files.read_json(folder / "agent.json", "agent").get("labels")
+    labels = Labels.load(folder / LABELS) if has_labels else None
+    return load_reader(folder / "reader.json", reader), load_rules(folder), labels

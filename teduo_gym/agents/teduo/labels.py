@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from teduo_gym.agents.teduo.descriptions import describe_steps
-from teduo_gym.core import files
+from teduo_gym.core import files, parts
+from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language.goals import Clause, Goal
 from teduo_gym.world.events import DESCRIPTIONS, Event, stating
@@ -22,6 +24,30 @@ from teduo_gym.world.steps import Steps
 
 BUDGET = 5000  # descriptions judged for each goal, as in appendix B.3
 Judge = Callable[[Clause, Sequence[Event]], Sequence[bool]]
+
+
+class Labeler(Protocol):
+    """A user's own. A plain function is taken for `label`."""
+
+    def label(self, clause: Clause, descriptions: Sequence[Event], /) -> Sequence[bool]:
+        """For each description of a step, which is a union of events, whether that step fulfils the clause."""
+
+
+def as_judge(labeler: Any) -> Judge:
+    if labeler is None:
+        return judge_by_meaning
+    own = parts.method(labeler, "labeler", "label")
+
+    def judge(clause: Clause, descriptions: Sequence[Event]) -> list[bool]:
+        verdicts = own(clause, descriptions)
+        if np.shape(verdicts) != (len(descriptions),):
+            raise ConfigError(
+                f"{parts.name_of(labeler)} labels {len(descriptions)} descriptions as {verdicts!r:.80}. "
+                "Return a list with True or False for each."
+            )
+        return [bool(verdict) for verdict in verdicts]
+
+    return judge
 
 
 def judge_by_meaning(clause: Clause, descriptions: Sequence[Event]) -> list[bool]:
@@ -48,6 +74,11 @@ class Labels:
     @cached_property
     def by_clause(self) -> dict[Clause, NDArray[np.bool_]]:
         return dict(zip(self.clauses, self.verdicts, strict=True))
+
+    def verdicts_on(self, goal: Goal) -> dict[Clause, NDArray[np.bool_]]:
+        """For those of the goal's clauses that were labelled, whatever places they name."""
+        plain = {clause: _without_places(clause) for clause in goal.clauses}
+        return {clause: self.by_clause[plain[clause]] for clause in plain if plain[clause] in self.by_clause}
 
     @property
     def unreached(self) -> list[str]:
@@ -83,13 +114,20 @@ class Labels:
 
 
 def label(
-    steps: Steps, goals: Iterable[tuple[str, Goal]], judge: Judge = judge_by_meaning, budget: int = BUDGET
+    steps: Steps,
+    goals: Iterable[tuple[str, Goal]],
+    judge: Judge = judge_by_meaning,
+    budget: int = BUDGET,
+    widely: bool = False,
 ) -> Labels:
-    """Label every transition for every clause of the goals, which are given with their texts."""
+    """Label every transition for every clause of the goals, which are given with their texts.
+
+    With `widely`, a clause's judge is also asked about what the data show only for others of the same event.
+    """
     numbers: dict[Clause, int] = {}
     parts, simple = {}, {}
     distinct, repeats = steps.distinct()
-    verdicts, successes = [], []
+    verdicts, successes, shown = [], [], []
     for text, goal in goals:
         clauses = tuple(map(_without_places, goal.clauses))
         for clause in clauses:
@@ -101,10 +139,17 @@ def label(
                 seen, verdict = np.flatnonzero(counts), stating(clause.event).copy()
                 verdict[seen] = _verdicts(clause, seen.tolist(), judge, budget)
                 verdicts.append(verdict)
+                shown.append(counts > 0)
                 successes.append(counts @ verdict)
         parts[text] = [numbers[clause] for clause in clauses]
         if goal.clauses == clauses[:1]:
             simple[text] = parts[text][0]
+    if widely:
+        events = np.array([clause.event for clause in numbers])
+        anywhere = {event: np.array(shown)[events == event].any(axis=0) for event in set(events.tolist())}
+        for clause, verdict, own in zip(numbers, verdicts, shown, strict=True):
+            if others := np.flatnonzero(anywhere[clause.event] & ~own).tolist():
+                verdict[others] = _verdicts(clause, others, judge, budget)
     return Labels(list(numbers), parts, simple, np.array(verdicts), np.array(successes, np.int64))
 
 

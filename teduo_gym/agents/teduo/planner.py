@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from teduo_gym.agents.teduo.grounded import GroundedPolicy
+from teduo_gym.agents.teduo.grounded import GroundedPolicy, load_grounds
+from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.core.cells import DONE, UNSEEN
 from teduo_gym.core.policy import Episode
 from teduo_gym.core.state import State
 from teduo_gym.language.progress import Progress
-from teduo_gym.language.reader import GoalReader
 from teduo_gym.world.areas import find_areas
 from teduo_gym.world.events import Event
-from teduo_gym.world.rule_files import load_rules
 from teduo_gym.world.rules import Rules
 from teduo_gym.world.search import Search
 
@@ -37,20 +37,19 @@ class Planner(GroundedPolicy):
 
     name = "planner"
 
-    def __init__(self, reader: GoalReader, rules: Rules) -> None:
-        super().__init__(reader, rules)
+    def __init__(self, reader: Any, rules: Rules, labels: Labels | None = None) -> None:
+        super().__init__(reader, rules, labels)
         self._search = Search(rules)
 
     def begin(self, goal: str, state: State) -> _Memory:
-        return _Memory(Progress(self.read(goal, state), state))
+        return _Memory(self.follow(goal, state))
 
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         return [self._act(episode.memory, episode) for episode in episodes]
 
     @classmethod
-    def load(cls, folder: str | Path) -> Planner:
-        folder = Path(folder)
-        return cls(GoalReader.load(folder / "reader.json"), load_rules(folder))
+    def load(cls, folder: str | Path, reader: Any = None) -> Planner:
+        return cls(*load_grounds(Path(folder), reader))
 
     def _act(self, memory: _Memory, episode: Episode) -> int:
         state, progress = episode.state, memory.progress

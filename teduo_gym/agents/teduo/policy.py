@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from teduo_gym.agents.teduo.grounded import GroundedPolicy
+from teduo_gym.abstraction.own import OwnAbstraction
+from teduo_gym.agents.teduo.grounded import GroundedPolicy, load_grounds
+from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.prompting import Prompter, read_plan
 from teduo_gym.agents.teduo.student.served import ServedStudent
 from teduo_gym.core.cells import DONE
-from teduo_gym.core.errors import ObservationError
+from teduo_gym.core.errors import ConfigError, ObservationError
+from teduo_gym.core.parts import check_given, name_of
 from teduo_gym.core.policy import Episode
 from teduo_gym.core.state import State
-from teduo_gym.language.progress import Progress
-from teduo_gym.language.reader import GoalReader
-from teduo_gym.world.rule_files import load_rules
 from teduo_gym.world.rules import Rules
 from teduo_gym.world.traits import traits_of
 
@@ -39,9 +39,25 @@ class TeduoPolicy(GroundedPolicy):
 
     name = "teduo"
 
-    def __init__(self, reader: GoalReader, student: Student | ServedStudent, rules: Rules) -> None:
-        super().__init__(reader, rules)
+    def __init__(
+        self,
+        reader: Any,
+        student: Student | ServedStudent,
+        rules: Rules,
+        labels: Labels | None = None,
+        abstraction: Any = None,
+    ) -> None:
+        super().__init__(reader, rules, labels)
+        trained = student.settings.abstraction
+        check_given({"abstraction": trained}, {"abstraction": abstraction}, "This agent")
+        # The module may differ, as when a script has been renamed.
+        if abstraction is not None and name_of(abstraction).split(":")[-1] != str(trained).split(":")[-1]:
+            raise ConfigError(
+                f"This agent learned to read {trained or 'our own prompt'}, and not {name_of(abstraction)}. "
+                f"{'Pass that one' if trained else 'Leave the abstraction out'}, or train an agent with --abstraction."
+            )
         self.student = student
+        self._style = OwnAbstraction(abstraction) if trained else student.settings.prompt
         self._answer = student.answer if isinstance(student, ServedStudent) else student.merged().answer
 
     def begin(self, goal: str, state: State) -> _Memory:
@@ -51,9 +67,7 @@ class TeduoPolicy(GroundedPolicy):
                 "This agent was trained on the whole grid, and got a partial view. Wrap the env with "
                 "teduo_gym.wrappers.FullObservation(env), or train with --view partial."
             )
-        return _Memory(
-            Prompter(Progress(self.read(goal, state), state), settings.prompt, traits_of(self.rules))
-        )
+        return _Memory(Prompter(self.follow(goal, state), self._style, traits_of(self.rules)))
 
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         asking = []
@@ -78,14 +92,17 @@ class TeduoPolicy(GroundedPolicy):
         self.student.save(Path(folder) / "student.safetensors")
         super().save(folder)
 
+    def _notes(self) -> dict[str, Any]:
+        own = self.student.settings.abstraction
+        return super()._notes() | ({"abstraction": own} if own else {})
+
     @classmethod
-    def load(cls, folder: str | Path, served_by: str | None = None) -> TeduoPolicy:
-        folder = Path(folder)
-        return cls(
-            GoalReader.load(folder / "reader.json"),
-            _load_student(folder / "student.safetensors", served_by),
-            load_rules(folder),
-        )
+    def load(
+        cls, folder: str | Path, served_by: str | None = None, reader: Any = None, abstraction: Any = None
+    ) -> TeduoPolicy:
+        reader, rules, labels = load_grounds(Path(folder), reader)
+        student = _load_student(Path(folder) / "student.safetensors", served_by)
+        return cls(reader, student, rules, labels, abstraction)
 
 
 def _load_student(path: Path, served_by: str | None) -> Student | ServedStudent:

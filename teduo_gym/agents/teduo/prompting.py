@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from teduo_gym.abstraction.describers import DESCRIBERS, Style
+from teduo_gym.abstraction.describers import Wording, describer
 from teduo_gym.abstraction.words import NUMBERS
 from teduo_gym.core.cells import ACTIONS, CONTENT, DONE
 from teduo_gym.core.state import State
@@ -33,8 +33,8 @@ class Example(NamedTuple):
 
 
 class Prompter:
-    def __init__(self, progress: Progress, style: Style, traits: Traits) -> None:
-        self.progress, self.describer, self._traits = progress, DESCRIBERS[style](traits), traits
+    def __init__(self, progress: Progress, style: Wording, traits: Traits) -> None:
+        self.progress, self.describer, self._traits = progress, describer(style, traits), traits
         self.queue: list[int] = []  # what is left of the last plan; empty when the model must be asked
         self._asked: Counter[tuple] = Counter()
         self._context = self._look()

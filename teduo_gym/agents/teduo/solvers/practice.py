@@ -11,6 +11,7 @@ from itertools import groupby
 
 import numpy as np
 
+from teduo_gym.abstraction.describers import Wording
 from teduo_gym.abstraction.relevance import relevance_of
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.prompting import Answer, Example, Prompter, first_leg, read_plan, write_plan
@@ -45,7 +46,15 @@ class _Rollout:
 
 
 class ModelTeacher:
-    def __init__(self, rules: Rules, data: Transitions, labels: Labels, settings: Finetuning) -> None:
+    def __init__(
+        self,
+        rules: Rules,
+        data: Transitions,
+        labels: Labels,
+        settings: Finetuning,
+        style: Wording | None = None,
+    ) -> None:
+        self._style = style or settings.prompt
         self._rules, self._labels, self._settings = rules, labels, settings
         self._search = Search(rules, SEARCH_STATES)
         self._traits = self._search.traits
@@ -81,7 +90,7 @@ class ModelTeacher:
         for clause, world in self._starts.draw(rng, tiles=not is_partial):
             seen = belief.begin(View.of(world, self._settings.view_size)) if is_partial else world
             progress = Progress(Goal(((clause,),)), seen, self._labels.by_clause)
-            rollout = _Rollout(Prompter(progress, self._settings.prompt, self._traits), world)
+            rollout = _Rollout(Prompter(progress, self._style, self._traits), world)
             if self._can_solve(rollout) and (self._is_hard(rollout) or rng.random() < EASY_ONES_KEPT):
                 return rollout
         raise NothingToLearn

@@ -1,4 +1,7 @@
-"""The teacher for `--solver tabular`: the paths of each goal's Q-learning policy (the paper's section 3.3)."""
+"""The teacher for `--solver tabular`: the paths of each goal's Q-learning policy (the paper's section 3.3).
+
+It also teaches the paths of a user's own solver.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from teduo_gym.abstraction.describers import Style
+from teduo_gym.abstraction.describers import Wording
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.prompting import (
     Answer,
@@ -82,7 +85,7 @@ def _solve(mdps: MDPs, seed: int, quotas: list[tuple[int, int]]) -> list[tuple[i
 
 
 class TabularTeacher:
-    def __init__(self, rules: Rules, data: Transitions, labels: Labels, paths: Paths, style: Style) -> None:
+    def __init__(self, rules: Rules, data: Transitions, labels: Labels, paths: Paths, style: Wording) -> None:
         self._traits = traits_of(rules)
         self._data, self._labels, self._paths, self._style = data, labels, paths, style
 
@@ -97,7 +100,7 @@ class TabularTeacher:
         rows = self._paths.rows[slice(*self._paths.bounds[path : path + 2])].tolist()
         states, actions = [self._state(row) for row in rows], self._data.actions[rows].tolist()
         goal = Goal(((self._labels.clauses[self._paths.clauses[path]],),))
-        prompter = Prompter(Progress(goal, states[0]), self._style, self._traits)
+        prompter = Prompter(Progress(goal, states[0], self._labels.by_clause), self._style, self._traits)
         following = [*states[1:], states[-1]]
         for step in range(len(states)):
             if not prompter.queue:

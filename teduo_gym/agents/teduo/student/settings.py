@@ -33,6 +33,8 @@ class Finetuning:
     lora_rank: int = 64
     lora_alpha: int = 64
     lora_dropout: float = 0.0
+    abstraction: str | None = None
+    """The name of a user's own, which writes the prompt in place of `prompt`."""
 
 
 PAPER = Finetuning(
