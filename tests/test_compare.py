@@ -19,7 +19,9 @@ from teduo_gym.comparison.methods import METHODS
 from teduo_gym.comparison.options import CompareOptions
 from teduo_gym.comparison.page import page
 from teduo_gym.comparison.settings import Comparison
+from teduo_gym.comparison.tuning import Budget
 from teduo_gym.core import files
+from teduo_gym.core.curves import read_curves
 from teduo_gym.evaluation.intervals import across_seeds
 from teduo_gym.evaluation.report import Report
 
@@ -65,7 +67,7 @@ class LLM:
 def options(tiny_run, tmp_path_factory):
     run = shutil.copytree(tiny_run, tmp_path_factory.mktemp("compare") / "run")
     return CompareOptions(
-        run, QUICK_ROWS, seconds=0.2, episodes=2, validation_episodes=1, max_steps=6, workers=1
+        run, QUICK_ROWS, updates=2, episodes=2, validation_episodes=1, max_steps=6, workers=1
     )
 
 
@@ -117,7 +119,8 @@ def test_the_csv_holds_the_scores_and_the_costs(compared):
         assert int(row["episodes"]) == score.episodes
         for measure in ("success", "length", "invalid"):
             assert float(row[measure]) == pytest.approx(getattr(score, measure).mean, abs=1e-6)
-        assert (float(row["train_seconds"]) >= 0.2) == METHODS[row["policy"]].seeded
+        is_trained = METHODS[row["policy"]].is_budgeted or row["policy"] == "teduo"
+        assert (float(row["updates"]) >= 2) == is_trained == (row["threads"] != "0.0")
     about = {row["policy"]: row["learns_from"] + row["sees"] for row in rows}
     assert "ONLINE" in about["ppo"]
     assert "SIMULATOR" in about["bot"]
@@ -126,14 +129,24 @@ def test_the_csv_holds_the_scores_and_the_costs(compared):
 def test_a_trained_baseline_was_searched_for_and_loads_like_any_agent(compared, options):
     folder = compared / "policies" / "gcbc" / "seed-0"
     training = files.read_json(folder / "made.json", "baseline")["training"]
-    assert [look["settings"] for look in training["looks"][3:]] == [training["chosen"]] * 2
+    assert [look["settings"] for look in training["looks"][3:]] == [training["chosen"]]
     again = teduo_gym.evaluate(folder, episodes=2, max_steps=6, goals=["train", "test-plain", "test"])
     assert again.records == played(compared, "gcbc").records
 
 
-def test_baselines_get_the_runs_fine_tuning_time(options):
-    finetuning = files.read_json(options.run / "training.json", "training")["seconds"]
-    assert Comparison.of(CompareOptions(options.run)).seconds == finetuning
+def test_the_budget_follows_the_runs_examples_or_the_clock(options):
+    assert Comparison.of(CompareOptions(options.run)).budget == Budget(updates=200)
+    assert Comparison.of(CompareOptions(options.run, seconds=8)).budget.spent(updates=5, seconds=2) == 0.25
+
+
+def test_every_trained_policy_leaves_curves_that_the_page_plots(compared, options):
+    for name in (name for name in QUICK_ROWS if METHODS[name].is_budgeted):
+        training = files.read_json(compared / f"policies/{name}/seed-0/made.json", "baseline")["training"]
+        curves = read_curves(options.run / training["curves"])
+        assert curves.keys() == {"train/loss", "validation/success"}
+        assert curves["validation/success"][-1][0] == training["updates"]
+        assert curves["train/loss"][-1][1] != 0
+    assert 'alt="Training and validation curves"' in (compared / "report.html").read_text()
 
 
 def test_the_page_is_self_contained(compared):
@@ -156,8 +169,8 @@ def test_resuming_redoes_only_what_is_missing(compared, options):
 
 
 def test_training_is_not_reused_under_other_options(compared, options):
-    with pytest.raises(TeduoError, match=r"(?s)delete .*gcbc to make.*seconds: 0\.2 there"):
-        compare(replace(options, seconds=5))
+    with pytest.raises(TeduoError, match=r"(?s)delete .*gcbc to make.*updates: 2 there"):
+        compare(replace(options, updates=None, seconds=5))
 
 
 def test_a_baseline_is_kept_without_its_record_and_named_if_damaged(compared, options, tmp_path):
@@ -173,7 +186,7 @@ def test_a_baseline_is_kept_without_its_record_and_named_if_damaged(compared, op
         compare(options)
     weights.unlink()
     compare(options)
-    assert teduo_gym.load(folder)
+    assert weights.read_bytes() == whole  # a seed trains the same weights again
 
 
 def test_one_vllm_engine_serves_every_row(tiny_run, tmp_path, monkeypatch):
@@ -195,6 +208,9 @@ def test_seeds_train_again_and_give_intervals_across_seeds(compared, options):
     }
     students = (options.run / "agent", root / "policies/teduo/seed-1/run/agent")
     assert len({(folder / "student.safetensors").read_bytes() for folder in students}) == 2
+    sources = (options.run, options.run / "seeds/seed-1", students[1].parent)
+    first, second, taught = ((folder / "data.safetensors").read_bytes() for folder in sources)
+    assert first != second == taught
     row = next(row for row in rows_in(root) if row["policy"] == "il-bot")
     each = [played(root, "il-bot", seed).score("train", "train").invalid for seed in (0, 1)]
     expected = across_seeds(each, (0, 1))
@@ -247,6 +263,7 @@ def test_users_text_stays_text(compared, options):
         ({"policies": ("gcbd",)}, "no policy called 'gcbd'. Choose from: teduo"),
         ({"seeds": 0}, "--seeds is 0"),
         ({"seconds": float("nan")}, "--seconds is nan"),
+        ({"seconds": 1.0}, "two budgets"),
         ({"add": ("my_policies",)}, "module:object"),
         ({"add": ("my_policies:absent",)}, "no attribute 'absent'"),
         ({"add": ("my_policies:number",)}, "Cannot score"),

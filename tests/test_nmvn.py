@@ -19,6 +19,7 @@ from teduo_gym.agents.nmvn.practice import WARM_UP, Batch, learn_task
 from teduo_gym.agents.nmvn.pretrain import pretrain
 from teduo_gym.baselines.film_dqn import FiLMDQN
 from teduo_gym.core import cells, files
+from teduo_gym.core.curves import read_curves
 from teduo_gym.core.errors import ConfigError, ModelError, StorageError
 from teduo_gym.envs.pickup import LOGIC_TASKS, TASKS, PickupRooms
 from teduo_gym.experiments import nmvn_stages as stages
@@ -209,6 +210,9 @@ def test_the_experiment_runs_and_resumes(tmp_path, monkeypatch, caplog):
     assert files.read_json(tmp_path / "results.json", "nmvn results") == results
     assert "| a. green key (held out) | 2 ± 0 | 0/1 |" in (tmp_path / "results.md").read_text("utf-8")
     assert (tmp_path / "curricula.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+    for stage in ("pretraining", "missions"):
+        assert read_curves(tmp_path / "curves" / stage).keys() == {"train/loss", "validation/success"}
     assert isinstance(teduo_gym.load(tmp_path), NMVNPolicy)
 
     caplog.set_level("INFO", "teduo_gym")

@@ -83,13 +83,15 @@ class FiLMDQN:
     def act(self, percepts: Tensor, missions: Sequence[str]) -> Integers:
         return self.network(percepts, missions).argmax(-1).numpy()
 
-    def update(self, batch: Batch) -> None:
+    def update(self, batch: Batch) -> float:
         future = self.target(batch.after, batch.missions).amax(-1)
         target = batch.rewards + DISCOUNT * future * (batch.picked == cells.EMPTY)
         taken = self.network(batch.before, batch.missions).gather(1, batch.actions[:, None])[:, 0]
         self.optimizer.zero_grad()
-        nn.functional.smooth_l1_loss(taken, target).backward()
+        loss = nn.functional.smooth_l1_loss(taken, target)
+        loss.backward()
         self.optimizer.step()
         self.updates += 1
         if self.updates % TARGET_EVERY == 0:
             self.target.load_state_dict(self.network.state_dict())
+        return loss.item()

@@ -52,14 +52,17 @@ class ILBot(Learner):
         self._replay = Replay(material.demonstrations(), self.policy.senses, self.rng, reuse=2)
         self._batch_size, self._recurrence = batch_size or preset.batch_size, preset.recurrence
 
-    def _update(self) -> None:
+    def _update(self) -> float:
         batch = self._replay.lessons(self._batch_size)
-        steps = sum(len(seen.actions) for seen in batch)
+        steps, total = sum(len(seen.actions) for seen in batch), 0.0
         self.optimizer.zero_grad()
         for first in range(0, len(batch), AT_ONCE):
-            (self._loss(batch[first : first + AT_ONCE]) / steps).backward()
+            loss = self._loss(batch[first : first + AT_ONCE]) / steps
+            loss.backward()
+            total += loss.item()
         torch.nn.utils.clip_grad_norm_(self.policy.actor.parameters(), 1.0)
         self.optimizer.step()
+        return total
 
     def _loss(self, batch: list[Seen]) -> torch.Tensor:
         actor = self.policy.actor

@@ -16,6 +16,7 @@ from teduo_gym.agents.teduo.grounded import grounded
 from teduo_gym.baselines.network import Actor, Memory, Sizes
 from teduo_gym.baselines.senses import Senses, Watch, place_of, split_words
 from teduo_gym.core import files
+from teduo_gym.core.curves import Curves
 from teduo_gym.core.errors import ConfigError, StorageError
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import State, check_goal
@@ -25,7 +26,8 @@ from teduo_gym.models.sentences import ENCODER
 from teduo_gym.world.rule_files import load_rules, save_rules
 
 WARMING, HOTTEST = 0.4, 1.5  # as for TEDUO's model
-WARMUP_UPDATES = 20
+WARMUP_STEPS = 20
+UPDATES_A_POINT = 50
 
 
 @dataclass
@@ -120,26 +122,31 @@ class Learner(ABC):
     """
 
     optimizer: torch.optim.Optimizer
+    updates_a_step = 1  # gradient steps
 
     def __init__(self, sizes: Sizes, reader: GoalReader | None, learning_rate: float, seed: int) -> None:
         torch.manual_seed(seed)
         sizes = sizes if reader else replace(sizes, encoder=sizes.encoder or ENCODER)
         self.policy, self.rng = NeuralPolicy(sizes, reader), np.random.default_rng(seed)
         self.learning_rate, self.updates = learning_rate, 0
+        self.curves = Curves()  # given one with a folder, it writes the training loss there
 
     def fit(self, updates: int) -> NeuralPolicy:
         if updates < 1:
             raise ConfigError(f"Cannot train for {updates} updates. Ask for at least 1.")
         for update in range(updates):
             self.step(update / updates)
+        self.curves.write()
         return self.policy
 
     def step(self, done: float) -> None:
         """One update. The learning rate falls to zero as `done`, the share of training behind us, nears 1."""
-        self.updates += 1
+        self.updates += self.updates_a_step
+        warmth = self.updates / self.updates_a_step / WARMUP_STEPS
         for group in self.optimizer.param_groups:
-            group["lr"] = self.learning_rate * min(self.updates / WARMUP_UPDATES, 1 - done)
-        self._update()
+            group["lr"] = self.learning_rate * min(warmth, 1 - done)
+        self.curves.add_loss(self.updates, self._update(), UPDATES_A_POINT // self.updates_a_step)
 
     @abstractmethod
-    def _update(self) -> None: ...
+    def _update(self) -> float:
+        """Returns the loss."""

@@ -48,7 +48,7 @@ class OfflineLearner(Learner):
         """Make the policy act with the weights that d3rlpy trains: an encoder and a linear layer."""
         self.policy.actor.encoder, self.policy.actor.head = network.children()
 
-    def _update(self) -> None:
+    def _update(self) -> float:
         rows, actions, next_rows, succeeded = self._replay.transitions(self.algorithm.batch_size)
         chosen, ended = (column[:, None].astype(np.float32) for column in (actions, succeeded))
         batch = d3rlpy.dataset.TransitionMiniBatch(
@@ -61,4 +61,4 @@ class OfflineLearner(Learner):
             intervals=np.ones_like(ended),
             transitions=[],
         )
-        self.algorithm.update(batch)
+        return float(self.algorithm.update(batch)["loss"])

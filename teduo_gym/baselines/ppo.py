@@ -20,7 +20,7 @@ from teduo_gym.wrappers.partial import PartialObservation
 
 sb3 = require("stable_baselines3", "baselines")
 SIZES = Sizes()
-ENVS, ROLLOUT = 8, 32
+ENVS, ROLLOUT, BATCH, EPOCHS = 8, 32, 64, 3
 
 
 class SensesObservation(gym.Wrapper):
@@ -70,6 +70,8 @@ class PPO(Learner):
     Episodes are cut at `episode_steps`, since a lost agent learns more from a new start.
     """
 
+    updates_a_step = EPOCHS * ENVS * ROLLOUT // BATCH
+
     def __init__(
         self,
         env: str,
@@ -93,8 +95,8 @@ class PPO(Learner):
             sb3.common.vec_env.DummyVecEnv([make] * ENVS),
             learning_rate=lambda _: self.optimizer.param_groups[0]["lr"] if self.updates else learning_rate,
             n_steps=ROLLOUT,
-            batch_size=64,
-            n_epochs=3,
+            batch_size=BATCH,
+            n_epochs=EPOCHS,
             gamma=0.95,
             gae_lambda=0.9,
             ent_coef=entropy,
@@ -110,6 +112,7 @@ class PPO(Learner):
         self.model.set_logger(sb3.common.logger.Logger(None, []))  # or SB3 makes a folder for its logs
         actor.head, self.optimizer = self.model.policy.action_net, self.model.policy.optimizer
 
-    def _update(self) -> None:
+    def _update(self) -> float:
         """One rollout, and PPO's epochs over it."""
         self.model.learn(ENVS * ROLLOUT, reset_num_timesteps=False)
+        return float(self.model.logger.name_to_value["train/loss"])

@@ -55,6 +55,8 @@ def score_all(comparison: Comparison) -> list[Entry]:
         for repeat in range(options.seeds if METHODS[name].seeded else 1)
     ]
     with comparison.run.claimed():
+        for repeat in sorted({job.repeat for job in jobs} - {0}):
+            comparison.draw(repeat)
         missing = [job for job in jobs if not job.is_done]
         if any(METHODS[job.name].slow for job in missing):
             comparison.open_model().generate(["1,"], 1)  # a bad name must not wait for the training
@@ -81,13 +83,13 @@ def _work(comparison: Comparison, jobs: list[Job]) -> None:
         return
     threads = torch.get_num_threads()
     workers = min(comparison.options.workers or min(threads, MAX_WORKERS), len(jobs))
-    training = [job for job in jobs if "seconds" in METHODS[job.name].depends_on and not job.is_made]
+    training = [job for job in jobs if METHODS[job.name].is_budgeted and not job.is_made]
     log.info(
-        "%d to score, %d at a time. Of these, %d first train for %.0f s each, after a search.",
+        "%d to score, %d at a time. Of these, %d first train for %s each, after a search.",
         len(jobs),
         workers,
         len(training),
-        comparison.seconds,
+        comparison.budget,
     )
     # The long jobs go first, so that no worker is left alone with one at the end.
     jobs.sort(key=lambda job: (job not in training, not METHODS[job.name].slow))

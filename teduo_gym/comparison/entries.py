@@ -64,6 +64,11 @@ class Job:
         if self._made.exists() and not self.store.knows(self._making):  # format 1 kept no records
             options = files.read_json(self._made, "baseline")["options"]
             self.store.record(replace(self._making, settings=options), done=True)
+        if self.repeat and self._made.exists() and "data" not in files.read_json(self._made, "baseline"):
+            raise ConfigError(
+                f"{self.folder} was trained on the first seed's data, and each seed now draws its own. "
+                "Delete that folder, and it is made anew."
+            )
         return self.store.is_done(self._making)
 
     @property
@@ -78,6 +83,8 @@ class Job:
 
     def run(self, threads: int) -> Job:
         """For a job that is not done."""
+        if METHODS[self.name].is_budgeted and self.comparison.budget.updates:
+            threads = 1  # sums come out differently on more, and no result may depend on --workers
         torch.set_num_threads(threads)
         self.store.make(self._making, partial(self._make, threads))
         self.store.make(self._scoring, self._score, holds=lambda: False)
@@ -97,6 +104,7 @@ class Job:
             "source": self.name
             if self.name in UNSAVED
             else folder.relative_to(self.comparison.run.root).as_posix(),
+            "data": self.comparison.source(self.repeat).data.relative_to(self.comparison.run.root).as_posix(),
             "training": training and {"threads": threads, **training},
         }
         files.write_json(self._made, "baseline", made)
@@ -127,7 +135,9 @@ class Job:
     @property
     def _scoring(self) -> Step:
         episodes, run = self._scored("episodes"), self.comparison.run
-        agent = {"teduo": [run.agent], "planner": [run.planner]}.get(self.name, [])
+        agent = {"teduo": [run.agent], "planner": [self.comparison.source(self.repeat).planner]}.get(
+            self.name, []
+        )
         outputs = [episodes, self._scored("cost")]
         return Step(f"{self._making.name}-{episodes.stem}", outputs, needs=[self._made, *agent])
 
@@ -145,12 +155,11 @@ class Job:
 
     @property
     def _options(self) -> dict[str, Any]:
-        options = {
-            **vars(self.comparison.options),
-            "seconds": self.comparison.seconds,
-            "model": self.comparison.model,
-        }
-        return {name: options[name] for name in METHODS[self.name].depends_on}
+        given = self.comparison.options
+        options = {**vars(given), **vars(self.comparison.budget), "model": self.comparison.model}
+        if not (given.updates or given.seconds):
+            del options["seconds"]  # so that what an earlier release trained by the clock is kept
+        return {name: options[name] for name in METHODS[self.name].depends_on if name in options}
 
 
 def builtin_entry(name: str, jobs: list[Job]) -> Entry:

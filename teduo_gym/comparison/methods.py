@@ -1,7 +1,7 @@
 """The table of methods: what each sees, and how each is made."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,9 @@ from teduo_gym.baselines.gcrl import GCRL
 from teduo_gym.baselines.neural import Learner
 from teduo_gym.baselines.prompted import PromptedPolicy, choose_examples
 from teduo_gym.comparison.settings import Comparison
-from teduo_gym.comparison.tuning import Settings, tune
+from teduo_gym.comparison.tuning import Settings, folder_name, tune
 from teduo_gym.core import files
-from teduo_gym.runs import pipeline
 from teduo_gym.runs.folder import RunFolder
-from teduo_gym.runs.options import RunOptions
 
 Made = tuple[Path, dict[str, Any]]  # the agent's folder, and an account of any training
 
@@ -27,30 +25,31 @@ class Method:
     sees: str
     make: Callable[[Comparison, Path, int], Made]  # (comparison, a folder of its own, which repeat this is)
     depends_on: tuple[str, ...] = ()  # the options that shape what `make` returns
-    seeded: bool = False  # whether training again would give another policy
+    seeded: bool = False  # whether other data, or training again, would give another policy
     slow: bool = False
     needs: str | None = None  # an optional library
 
+    @property
+    def is_budgeted(self) -> bool:
+        return "updates" in self.depends_on
+
 
 def _teduo(comparison: Comparison, folder: Path, repeat: int) -> Made:
-    """The run's agent or, for a later seed or the other view, another run on the same data."""
+    """The run's agent or, for a later seed or the other view, another run on that seed's data."""
     run = comparison.run
     if repeat or not comparison.has_runs_view:
-        again, env = RunFolder(folder / "run"), tuple(comparison.config["collect"]["env"])
-        with again.claimed():
-            comparison.reader().save(again.reader)  # so that no goal is put to the language model again
-        options = RunOptions(
-            again.root, config=run.config, env=env, dataset=str(run.data), workers=1, **comparison.parts
+        changes = {} if comparison.has_runs_view else {"view": comparison.view, "solver": "model"}
+        dataset = str(comparison.source(repeat).data)
+        run = comparison.again(
+            RunFolder(folder / "run"), repeat, "finetune", dataset=dataset, workers=1, **changes
         )
-        if not comparison.has_runs_view:
-            options = replace(options, view=comparison.view, solver="model")
-        run = pipeline.run(replace(options, seed=_seed(comparison, repeat)), until="finetune", progress=False)
     training = files.read_json(run.training, "training")
-    return run.agent, {name: training[name] for name in ("seconds", "threads")}
+    account = {name: training[name] for name in ("updates", "seconds", "threads") if name in training}
+    return run.agent, account | {"curves": _relative(comparison, run.curves)}
 
 
 def _planner(comparison: Comparison, folder: Path, repeat: int) -> Made:
-    return comparison.run.planner, {}
+    return comparison.source(repeat).planner, {}
 
 
 def _nothing(comparison: Comparison, folder: Path, repeat: int) -> Made:
@@ -58,7 +57,7 @@ def _nothing(comparison: Comparison, folder: Path, repeat: int) -> Made:
 
 
 def _gcrl(comparison: Comparison, folder: Path, repeat: int) -> Made:
-    material = comparison.material()
+    material = comparison.material(repeat)
     GCRL(material.data, material.labels, material.reader).save(folder)
     return folder, {}
 
@@ -70,42 +69,47 @@ def _prompted(comparison: Comparison, folder: Path, repeat: int, *, examples: in
 
 
 def _tuned(
-    learner: Callable[[Comparison], Callable[..., Learner]], candidates: Sequence[Settings], **fixed: Any
+    learner: Callable[[Comparison, int], Callable[..., Learner]], candidates: Sequence[Settings], **fixed: Any
 ) -> Callable[[Comparison, Path, int], Made]:
     def make(comparison: Comparison, folder: Path, repeat: int) -> Made:
-        new = partial(learner(comparison), seed=_seed(comparison, repeat), **fixed)
-        episodes = comparison.options.validation_episodes
-        policy, account = tune(new, candidates, comparison.env, comparison.seconds, episodes, comparison.view)
+        new = partial(learner(comparison, repeat), seed=comparison.seed(repeat), **fixed)
+        episodes, curves = (
+            comparison.options.validation_episodes,
+            comparison.curves(folder.parent.name, repeat),
+        )
+        policy, account = tune(
+            new, candidates, comparison.env, comparison.budget, episodes, comparison.view, curves
+        )
         policy.save(folder)
-        return folder, account
+        return folder, account | {"curves": _relative(comparison, curves / folder_name(account["chosen"]))}
 
     return make
 
 
-def _seed(comparison: Comparison, repeat: int) -> int:
-    return int(comparison.config["collect"]["seed"]) + repeat
+def _relative(comparison: Comparison, path: Path) -> str:
+    return path.relative_to(comparison.run.root).as_posix()
 
 
 # These modules import their libraries, so they are imported only if their rows are asked for.
-def _gcbc(comparison: Comparison) -> Callable[..., Learner]:
+def _gcbc(comparison: Comparison, repeat: int) -> Callable[..., Learner]:
     from teduo_gym.baselines.gcbc import GCBC
 
-    return partial(GCBC, comparison.material())
+    return partial(GCBC, comparison.material(repeat))
 
 
-def _cql(comparison: Comparison) -> Callable[..., Learner]:
+def _cql(comparison: Comparison, repeat: int) -> Callable[..., Learner]:
     from teduo_gym.baselines.cql import CQL
 
-    return partial(CQL, comparison.material())
+    return partial(CQL, comparison.material(repeat))
 
 
-def _ppo(comparison: Comparison) -> Callable[..., Learner]:
+def _ppo(comparison: Comparison, repeat: int) -> Callable[..., Learner]:
     from teduo_gym.baselines.ppo import PPO
 
     return partial(PPO, comparison.env, comparison.reader(), view=comparison.view)
 
 
-def _il_bot(comparison: Comparison) -> Callable[..., Learner]:
+def _il_bot(comparison: Comparison, repeat: int) -> Callable[..., Learner]:
     preset = il_bot.PAPER if comparison.options.preset == "paper" else il_bot.CPU
 
     def make(rate_factor: float, **others: Any) -> Learner:
@@ -113,7 +117,7 @@ def _il_bot(comparison: Comparison) -> Callable[..., Learner]:
             material, preset=preset, learning_rate=rate_factor * preset.learning_rate, **others
         )
 
-    material = comparison.material()
+    material = comparison.material(repeat)
     return make
 
 
@@ -128,8 +132,8 @@ EXPLORATIONS = [
 
 RAW, ABSTRACTED = "raw state, goal text", "abstracted state"
 STEP_1, STEP_2 = "step 1's labels", "step 2's plans"
-_learned = partial(Method, depends_on=("seconds", "validation_episodes"), seeded=True)
-_imitator = partial(_learned, depends_on=("seconds", "validation_episodes", "preset"))
+_learned = partial(Method, depends_on=("updates", "seconds", "validation_episodes"), seeded=True)
+_imitator = partial(_learned, depends_on=("updates", "seconds", "validation_episodes", "preset"))
 _untuned = partial(Method, sees="state as text, goal text", depends_on=("model", "questions"), slow=True)
 
 METHODS: Mapping[str, Method] = {
@@ -139,6 +143,7 @@ METHODS: Mapping[str, Method] = {
         "transitions",
         "abstracted state; searches",
         _planner,
+        seeded=True,
     ),
     "gcbc": _learned(
         "Goal-conditioned behavioural cloning: d3rlpy's DiscreteBC.",
@@ -154,7 +159,9 @@ METHODS: Mapping[str, Method] = {
         _tuned(_gcbc, HORIZONS, abstracted=True),
         needs="d3rlpy",
     ),
-    "gcrl": Method("Each training goal's Q-table; random where it has no entry.", STEP_1, ABSTRACTED, _gcrl),
+    "gcrl": Method(
+        "Each training goal's Q-table; random where it has no entry.", STEP_1, ABSTRACTED, _gcrl, seeded=True
+    ),
     "cql": _learned(
         "Conservative Q-learning: d3rlpy's DiscreteCQL.",
         STEP_1,

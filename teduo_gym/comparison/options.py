@@ -23,9 +23,9 @@ class CompareOptions:
     """What every policy is trained and scored with. Default: the run's own. With the other one, TEDUO's step 3
     is done again on the run's data, and all is written to compare-VIEW/."""
     seeds: int = 1
-    """Train each learned policy this many times, TEDUO's step 3 included, and give intervals across seeds."""
+    """Collect the data and train each learned policy this many times, and give intervals across seeds."""
     seconds: float | None = None
-    """Training time for each learned baseline, apart from its search. Default: the run's fine-tuning time."""
+    """Budget each learned baseline by the clock, in place of --updates. A seed then no longer repeats exactly."""
     episodes: int | None = None
     """Episodes for each policy in each cell. Default: as many as the run used."""
     slow_episodes: int = 5
@@ -46,6 +46,9 @@ class CompareOptions:
     """Where the language models run: cpu, cuda, cuda:N or mps. Default: the first accelerator that works."""
     env: tuple[str, ...] | None = None
     """The run's own --env again, if it is a module:Id-v0. A module is imported only if you name it."""
+    updates: int | None = None
+    """Gradient steps for each learned baseline, apart from its search. Default: one for every two of the run's
+    fine-tuning examples."""
     reader: Part | None = None
     """The run's --reader again, if it is a module:object of your own. So for the next three."""
     abstraction: Part | None = None

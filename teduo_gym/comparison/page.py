@@ -10,6 +10,7 @@ from teduo_gym.comparison import plots, tables
 from teduo_gym.comparison.entries import Entry
 from teduo_gym.comparison.settings import Comparison
 from teduo_gym.envs.registry import find_spec, make_env
+from teduo_gym.evaluation.curve_plots import plot_curves
 from teduo_gym.evaluation.replay import MAX_FRAMES, animate
 
 STYLE = """
@@ -52,6 +53,7 @@ def page(comparison: Comparison, entries: Sequence[Entry]) -> str:
 {_effects(entries)}
 <h2>Success by kind of goal (%)</h2>
 {_image(plots.kinds_grid(entries), "svg+xml", "Success of each policy on each kind of goal")}
+{_curves(comparison, entries)}
 {_folded("Refusals, return, episode length and invalid actions", tables.details(entries))}
 {_folded("The searches on validation episodes", _searches(entries))}
 <h2>Replays</h2>
@@ -65,6 +67,20 @@ up to step {MAX_FRAMES}.</p>
 def _effects(entries: Sequence[Entry]) -> str:
     rows = tables.effects(entries)
     return f"<h2>Abstraction and wording</h2><p>{escape(tables.EFFECTS)}</p>{_table(rows)}" if rows else ""
+
+
+def _curves(comparison: Comparison, entries: Sequence[Entry]) -> str:
+    root = comparison.run.root
+    folders = {
+        entry.name: [root / each.training["curves"] for each in entry.outcomes if "curves" in each.training]
+        for entry in entries
+    }
+    if not (picture := plot_curves(folders, "svg")):
+        return ""
+    about = (
+        "By gradient step, with a line for each seed. TensorBoard also has the settings that were not chosen."
+    )
+    return f"<h2>Curves</h2><p>{about}</p>{_image(picture, 'svg+xml', 'Training and validation curves')}"
 
 
 def _searches(entries: Sequence[Entry]) -> tables.Table:

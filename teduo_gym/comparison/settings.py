@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from teduo_gym.agents.teduo.grounded import grounded
 from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.baselines.lessons import Material
 from teduo_gym.comparison.options import CompareOptions
+from teduo_gym.comparison.tuning import Budget
 from teduo_gym.core import files
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.parts import ROLES, Parts, check_given, is_own, own_parts
@@ -22,8 +24,11 @@ from teduo_gym.runs.checks import checked
 from teduo_gym.runs.config import Config, flat
 from teduo_gym.runs.folder import RunFolder
 from teduo_gym.runs.learning import Learning
+from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.results import scored_layouts
 from teduo_gym.world.rule_files import load_rules
+
+EXAMPLES_AN_UPDATE = 2  # a baseline then trains for about as long as TEDUO does
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,7 @@ class Comparison:
     options: CompareOptions
     run: RunFolder
     config: Config
-    seconds: float  # of training, for each learned baseline
+    budget: Budget  # for each learned baseline
 
     @classmethod
     def of(cls, options: CompareOptions) -> Comparison:
@@ -41,6 +46,8 @@ class Comparison:
         for role in ROLES:
             if (part := getattr(options, role)) is not None and not is_own(part):
                 raise ConfigError(f"--{role} is {part!r}. Give the run's own module:object, or leave it out.")
+        if options.updates and options.seconds:
+            raise ConfigError("--updates and --seconds are two budgets. Give one of them.")
         use_device(options.device)
         run = RunFolder(Path(options.run).expanduser())
         if not run.config.exists():
@@ -50,9 +57,10 @@ class Comparison:
         trains_again = options.seeds > 1 or options.view not in (None, config["collect"]["view"])
         needed = ROLES if trains_again else ("reader", "abstraction")
         check_given({role: flat(config)[role] for role in needed}, own_parts(options), run.root)
-        return cls(
-            options, run, config, options.seconds or files.read_json(run.training, "training")["seconds"]
+        updates = options.updates or -(
+            -files.read_json(run.training, "training")["examples"] // EXAMPLES_AN_UPDATE
         )
+        return cls(options, run, config, Budget(None if options.seconds else updates, options.seconds))
 
     @property
     def root(self) -> Path:
@@ -98,6 +106,29 @@ class Comparison:
     def folder(self, name: str, seed: int) -> Path:
         return self.root / "policies" / name / f"seed-{seed}"
 
+    def curves(self, name: str, repeat: int) -> Path:
+        return self.root / "curves" / name / f"seed-{repeat}"
+
+    def seed(self, repeat: int) -> int:
+        return int(self.config["collect"]["seed"]) + repeat
+
+    def source(self, repeat: int) -> RunFolder:
+        """The run whose data, labels and rules a repeat learns from. Both views share it."""
+        return RunFolder(self.run.root / "seeds" / f"seed-{repeat}") if repeat else self.run
+
+    def again(self, folder: RunFolder, repeat: int, until: str, **changes: Any) -> RunFolder:
+        """The run once more, in `folder`, with a repeat's seed."""
+        with folder.claimed():
+            self.reader().save(folder.reader)  # so that no goal is put to the language model again
+        env, seed = tuple(self.config["collect"]["env"]), self.seed(repeat)
+        options = RunOptions(folder.root, config=self.run.config, env=env, seed=seed, **self.parts)
+        return pipeline.run(replace(options, **changes), until, progress=False)
+
+    def draw(self, repeat: int) -> None:
+        """Steps 1 and 2 on data of the repeat's own. A dataset from elsewhere cannot be drawn again."""
+        dataset = str(self.run.data) if self.config["collect"]["dataset"] else None
+        self.again(self.source(repeat), repeat, "solve", dataset=dataset, workers=self.options.workers)
+
     def reader(self) -> GoalReader:
         """The run's reader, with all that it has been asked in this comparison."""
         kept, learned = self.root / "reader.json", Learning(self.run, self.config, parts=self.parts)
@@ -108,9 +139,9 @@ class Comparison:
     def keep(self, reader: GoalReader) -> None:
         reader.save(self.root / "reader.json")
 
-    def material(self) -> Material:
-        learned = Learning(self.run, self.config)
+    def material(self, repeat: int = 0) -> Material:
+        learned = Learning(self.source(repeat), self.config)
         if self.view == "partial":
             return Material(learned.data, learned.labels, self.reader(), view_size=learned.view_size)
-        paths = Paths.load(self.run.paths) if self.config["solve"]["solver"] != "model" else None
+        paths = Paths.load(learned.folder.paths) if self.config["solve"]["solver"] != "model" else None
         return Material(learned.data, learned.labels, self.reader(), paths, solved=learned.solved)

@@ -70,7 +70,8 @@ def cost(entry: Entry) -> dict[str, float]:
         )
     }
     each = (outcome.scoring_seconds / len(outcome.report.records) for outcome in outcomes)
-    return {**trained, "seconds_per_episode": statistics.fmean(each)}
+    updates = statistics.fmean(outcome.training.get("updates", 0) for outcome in outcomes)
+    return {**trained, "seconds_per_episode": statistics.fmean(each), "updates": updates}
 
 
 def summary(entries: Sequence[Entry]) -> Table:
@@ -85,6 +86,7 @@ def summary(entries: Sequence[Entry]) -> Table:
                 "learns from": entry.learns_from,
                 "sees": entry.sees,
                 "view": view_of(entry),
+                "updates": f"{spent['updates']:,.0f}" if spent["updates"] else "-",
                 "training × threads": training,
                 "s / episode": f"{spent['seconds_per_episode']:.2f}",
                 "episodes": f"{episodes_of(entry)}" + f" × {seeds} seeds" * (seeds > 1),
@@ -148,6 +150,11 @@ def legend(comparison: Comparison, entries: Sequence[Entry]) -> str:
         f"All policies play the same episodes, up to {f'{limit} steps' if limit else 'the step limit of the env'}.",
         f"They are trained and scored with {VIEWS[comparison.view]}.",
     ]
+    if comparison.options.seeds > 1:
+        is_given = comparison.config["collect"]["dataset"]
+        sentences.append(
+            "All seeds learn from the run's dataset." if is_given else "Each seed draws its own data."
+        )
     if not comparison.has_runs_view:
         sentences.append(f"The run's data were collected with {VIEWS[comparison.config['collect']['view']]}.")
     if fewer := [entry.name for entry in entries if episodes_of(entry) < comparison.episodes()]:

@@ -1,20 +1,37 @@
-"""Training a baseline by the clock, with a small search on validation episodes."""
+"""Training a baseline within a budget, with a small search on validation episodes."""
 
 import copy
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from teduo_gym.baselines.neural import Learner, NeuralPolicy
+from teduo_gym.core.curves import VALIDATION_SUCCESS, Curves
 from teduo_gym.core.views import ViewName
 from teduo_gym.envs.registry import find_spec, make_env, split_of
 from teduo_gym.evaluation.harness import evaluate
 
-TRIAL_SHARE = 0.05  # of the training time, for each candidate
+TRIAL_SHARE = 0.05  # of the budget, for each candidate
+LOOKS = (0.25, 0.5, 0.75, 1.0)  # the shares of the budget at which the best candidate is validated
 VALIDATION_STEPS = 200  # short, since it is the failures that take the time
 
 Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """So many gradient steps, which a seed repeats exactly, or else so many seconds, which it does not."""
+
+    updates: int | None = None
+    seconds: float | None = None
+
+    def __str__(self) -> str:
+        return f"{self.updates:,} updates" if self.updates else f"{self.seconds:g} s"
+
+    def spent(self, updates: int, seconds: float) -> float:
+        return updates / self.updates if self.updates else seconds / (self.seconds or 1)
 
 
 @dataclass
@@ -23,10 +40,10 @@ class _Candidate:
     learner: Learner
     seconds: float = 0.0
 
-    def train(self, share: float, budget: float) -> None:
-        while self.seconds < share * budget:
+    def train(self, share: float, budget: Budget) -> None:
+        while (done := budget.spent(self.learner.updates, self.seconds)) < share:
             start = time.perf_counter()
-            self.learner.step(self.seconds / budget)
+            self.learner.step(done)
             self.seconds += time.perf_counter() - start
 
 
@@ -34,23 +51,31 @@ def tune(
     make: Callable[..., Learner],
     candidates: Sequence[Settings],
     env: str,
-    seconds: float,
+    budget: Budget,
     episodes: int,
     view: ViewName = "full",
+    curves: Path | None = None,
 ) -> tuple[NeuralPolicy, dict[str, Any]]:
-    """The best policy, and an account of the search.
+    """The best policy, and an account of the search. Each candidate's curves go to a folder in `curves`.
 
-    Each candidate trains for a twentieth of `seconds`. The best goes on until it alone has had them all,
-    and keeps its half-way weights if those validate better. Validation is not counted as training.
+    Each candidate trains for a twentieth of the budget. The best goes on until it alone has had it all, and keeps
+    the weights that validate best after each quarter. Validation is not counted as training.
     """
     goals = "train" if "train" in split_of(make_env(find_spec(env))).goals else None
-    looks = []
+    looks: list[dict[str, Any]] = []
 
-    def look(candidate: _Candidate, share: float) -> tuple[float, float]:
-        candidate.train(share, seconds)
-        policy = candidate.learner.policy
+    def begun(settings: Settings) -> _Candidate:
+        learner = make(**settings)
+        learner.curves = Curves(curves and curves / folder_name(settings))
+        learner.step(
+            0.0
+        )  # it compiles code and fills caches, which must not be charged to the first candidate
+        return _Candidate(settings, learner)
+
+    def look(candidate: _Candidate) -> tuple[float, float]:
+        learner = candidate.learner
         score = evaluate(
-            policy,
+            learner.policy,
             env,
             view=view,
             episodes=episodes,
@@ -58,26 +83,32 @@ def tune(
             goals=goals,
             max_steps=VALIDATION_STEPS,
         ).score()
-        account = {"seconds": candidate.seconds, "updates": candidate.learner.updates}
+        account = {"seconds": candidate.seconds, "updates": learner.updates}
         looks.append({"settings": dict(candidate.settings), **account, "success": score.success.mean})
+        learner.curves.add(VALIDATION_SUCCESS, learner.updates, score.success.mean)
+        learner.curves.write()
         return score.success.mean, -score.length.mean
 
-    tried = [_Candidate(settings, _warmed(make(**settings))) for settings in candidates]
-    best = max(tried, key=lambda candidate: look(candidate, TRIAL_SHARE))
-    policy = best.learner.policy
-    half_way, weights = look(best, 0.5), copy.deepcopy(policy.actor.state_dict())
-    if look(best, 1.0) < half_way:
-        policy.actor.load_state_dict(weights)
-    searched = sum(candidate.seconds for candidate in tried if candidate is not best)
+    tried = [begun(settings) for settings in candidates]
+    for candidate in tried:
+        candidate.train(TRIAL_SHARE, budget)
+    best = max(tried, key=look)
+    policy, kept = best.learner.policy, []
+    for share in LOOKS:
+        before = best.learner.updates
+        best.train(share, budget)
+        if best.learner.updates > before:
+            kept.append((look(best), share, copy.deepcopy(policy.actor.state_dict())))
+    if kept:
+        policy.actor.load_state_dict(max(kept)[2])
     return policy, {
+        "updates": best.learner.updates,
         "seconds": best.seconds,
-        "search_seconds": searched,
+        "search_seconds": sum(candidate.seconds for candidate in tried if candidate is not best),
         "chosen": best.settings,
         "looks": looks,
     }
 
 
-def _warmed(learner: Learner) -> Learner:
-    """The first update compiles code and fills caches, which must not be charged to the first candidate."""
-    learner.step(0.0)
-    return learner
+def folder_name(settings: Settings) -> str:
+    return "-".join(f"{name}-{value}" for name, value in settings.items())

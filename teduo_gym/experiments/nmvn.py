@@ -28,7 +28,7 @@ class NMVNExperiment:
     """Train NMVN and compare it with its FiLM DQN baseline. Run it again to resume."""
 
     out: Path = Path("runs/nmvn")
-    """The folder for the agent, results.json, results.md and curricula.png."""
+    """The folder for the agent, results.json, results.md, the plots and TensorBoard's curves/."""
     seed: int = 0
     """Seeds all training."""
     updates: int = 24_000
@@ -53,6 +53,7 @@ class NMVNExperiment:
     def run(self) -> dict[str, Any]:
         import torch
 
+        from teduo_gym.evaluation.curve_plots import plot_curves
         from teduo_gym.experiments import nmvn_report
 
         threads = torch.get_num_threads()
@@ -68,8 +69,10 @@ class NMVNExperiment:
         print(f"\n{table}\nThe agent and the results are in {self.out}.")
         if find_spec("matplotlib"):
             files.write_bytes(Path(self.out, "curricula.png"), nmvn_report.plot(results))
+            if picture := plot_curves(self._plotted(), "png"):
+                files.write_bytes(Path(self.out, "curves.png"), picture)
         else:
-            print("For the plot, pip install matplotlib and run this again.")
+            print("For the plots, pip install matplotlib and run this again.")
         return results
 
     def _measure(self) -> dict[str, Any]:
@@ -81,11 +84,13 @@ class NMVNExperiment:
         Store(Path(self.out)).check(trained)
 
         results: dict[str, Any] = {"settings": {k: v for k, v in asdict(self).items() if k != "out"}}
-        work = partial(stages.pretraining, values, self.updates, self.seed)
+        work = partial(stages.pretraining, values, self.updates, self.seed, self._curves / "pretraining")
         results["pretraining"] = self._stage("pretraining", pretrained, work, makes=[values])
         work = partial(stages.composition, values, self.episodes, self.seed)
         results["composition"] = self._stage(f"composition-{self.episodes}", pretrained, work, needs=[values])
-        work = partial(stages.training, values, agent, self.mission_steps, self.seed)
+        work = partial(
+            stages.training, values, agent, self.mission_steps, self.seed, self._curves / "missions"
+        )
         results["training"] = self._stage("training", trained, work, makes=[agent], needs=[values])
         work = partial(stages.missions, agent, self.episodes)
         results["missions"] = self._stage(f"missions-{self.episodes}", trained, work, needs=[agent])
@@ -95,9 +100,16 @@ class NMVNExperiment:
             results[method] = [
                 [
                     self._stage(
-                        f"{method}-curriculum-{number + 1}-trial-{trial + 1}-limit-{self.limit}",
+                        name := self._trial(method, number, trial),
                         pretrained,
-                        partial(stages.curriculum, source, tasks, self.limit, [self.seed, number, trial]),
+                        partial(
+                            stages.curriculum,
+                            source,
+                            tasks,
+                            self.limit,
+                            [self.seed, number, trial],
+                            self._curves / name,
+                        ),
                         needs=[source] if source else [],
                     )
                     for trial in range(trials)
@@ -105,6 +117,23 @@ class NMVNExperiment:
                 for number, tasks in enumerate(CURRICULA)
             ]
         return results
+
+    @property
+    def _curves(self) -> Path:
+        return Path(self.out, "curves")
+
+    def _trial(self, method: str, curriculum: int, trial: int) -> str:
+        return f"{method}-curriculum-{curriculum + 1}-trial-{trial + 1}-limit-{self.limit}"
+
+    def _plotted(self) -> dict[str, list[Path]]:
+        folders = {name: [self._curves / name] for name in ("pretraining", "missions")}
+        for method, trials in (("nmvn", self.trials), ("baseline", self.baseline_trials)):
+            folders[f"{method}, first task"] = [
+                self._curves / self._trial(method, number, trial) / "task-1"
+                for number in range(len(CURRICULA))
+                for trial in range(trials)
+            ]
+        return folders
 
     def _stage(
         self,

@@ -18,12 +18,14 @@ from teduo_gym.agents.nmvn.practice import Learner, learn_task, learn_together
 from teduo_gym.agents.nmvn.rooms import Integers, successes
 from teduo_gym.agents.nmvn.values import WorldValues
 from teduo_gym.baselines.film_dqn import FiLMDQN
+from teduo_gym.core.curves import Curves
 from teduo_gym.core.pixels import Scenes
 from teduo_gym.envs import pickup
 from teduo_gym.envs.pickup import ANY_OBJECT, ATTRIBUTE_TASKS, TASKS, PickupRooms, Task
 
 PRETRAINED = {MINIMUM: Task("nothing", frozenset()), MAXIMUM: ANY_OBJECT, **ATTRIBUTE_TASKS}
 EXPRESSIONS = 30
+VALIDATION_EPISODES = 100
 HELD_OUT = (
     {"key", "ball"},
     {"red", "box"},
@@ -40,8 +42,13 @@ def is_held_out(mission: Task) -> bool:
     return any(pair <= {*mission.name.split()} for pair in HELD_OUT)
 
 
-def pretraining(path: Path, updates: int, seed: int) -> dict[str, Any]:
-    pretrain.pretrain(PickupRooms(list(PRETRAINED.values())), list(PRETRAINED), updates, seed).save(path)
+def pretraining(path: Path, updates: int, seed: int, curves: Path) -> dict[str, Any]:
+    def validate(values: WorldValues) -> float:
+        expression = task(pickup.COLORS[0]) & task(pickup.TYPES[0])
+        return success(values, expression, VALIDATION_EPISODES, np.random.default_rng([seed, 4]))
+
+    rooms = PickupRooms(list(PRETRAINED.values()))
+    pretrain.pretrain(rooms, list(PRETRAINED), updates, seed, None, Curves(curves), validate).save(path)
     return {"steps": pretrain.steps_taken(updates)}
 
 
@@ -92,14 +99,27 @@ def sample_expressions(count: int, rng: np.random.Generator) -> list[Expression]
     return list(found.values())
 
 
-def training(path: Path, folder: Path, steps: int, seed: int) -> dict[str, Any]:
+def training(path: Path, folder: Path, steps: int, seed: int, curves: Path) -> dict[str, Any]:
     """Train the agent that is saved, on every mission that is not held out."""
     torch.manual_seed(seed)
     values, practised = WorldValues.load(path), [known for known in TASKS.values() if not is_held_out(known)]
     composer = Composer(values.names, slots=3, negation=True)
     learner = NMVNLearner(values, composer, replay_size=20_000, batch_size=256, learning_rate=0.01)
-    rng = np.random.default_rng([seed, 2])
-    learn_together(learner, PickupRooms(practised), range(len(practised)), steps, rng)
+    rooms, rng = PickupRooms(practised), np.random.default_rng([seed, 2])
+
+    def validate() -> float:
+        """In fresh rooms. It goes past the learner, which would count these missions as practised."""
+        own = np.random.default_rng([seed, 4])
+        tasks = own.integers(len(practised), size=VALIDATION_EPISODES)
+        scenes = rooms.draw(tasks, own)
+        read = composer.read(rooms.missions(tasks, scenes))
+
+        def act(playing: Scenes, rows: Integers) -> Integers:
+            return values.best_actions(values.bounds(playing), [read[row] for row in rows])
+
+        return float(successes(rooms, tasks, scenes, act).mean())
+
+    learn_together(learner, rooms, range(len(practised)), steps, rng, Curves(curves), validate)
     NMVNPolicy(values, composer, learner.practised).save(folder)
     return {"steps": steps}
 
@@ -129,7 +149,9 @@ def missions(folder: Path, episodes: int) -> dict[str, Any]:
     return {"groups": {group: score(tasks) for group, tasks in groups.items()}}
 
 
-def curriculum(path: Path | None, names: Sequence[str], limit: int, seed: Sequence[int]) -> dict[str, Any]:
+def curriculum(
+    path: Path | None, names: Sequence[str], limit: int, seed: Sequence[int], curves: Path
+) -> dict[str, Any]:
     """One trial of Figure 3: by NMVN with the value functions at `path`, or else by the baseline."""
     rng = np.random.default_rng([*seed, 3])
     torch.manual_seed(int(rng.integers(2**32)))
@@ -137,7 +159,9 @@ def curriculum(path: Path | None, names: Sequence[str], limit: int, seed: Sequen
     learner: Learner = NMVNLearner(values, Composer(values.names)) if values else FiLMDQN()
     rooms, outcomes = PickupRooms([TASKS[name] for name in names]), []
     for number, name in enumerate(names):
-        outcomes.append({"task": name, **asdict(learn_task(learner, rooms, number, limit, rng))})
+        own = Curves(curves / f"task-{number + 1}")
+        outcomes.append({"task": name, **asdict(learn_task(learner, rooms, number, limit, rng, own))})
+        own.write()
         if isinstance(learner, NMVNLearner):
             outcomes[-1]["expression"] = str(learner.composer.read([TASKS[name].mission()])[0])
     return {"tasks": outcomes}

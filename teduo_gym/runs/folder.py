@@ -28,6 +28,7 @@ class RunFolder(Store):
         self.agent = root / "agent"
         self.student = self.agent / "student.safetensors"
         self.training = root / "training.json"
+        self.curves = root / "curves" / "teduo"  # no step owns them, so they may be deleted
         self.episodes = root / "episodes"
         self.table = root / "results.md"
         self.gif = root / "demo.gif"

@@ -176,7 +176,14 @@ class Learning:
         else:
             teacher = ModelTeacher(self.rules, self.data, self.labels, settings, style)
         history = finetune(
-            teacher, settings, folder.best, folder.checkpoint, self.team, self.seed, self.progress
+            teacher,
+            settings,
+            folder.best,
+            folder.checkpoint,
+            self.team,
+            self.seed,
+            self.progress,
+            folder.curves,
         )
         return {"examples": examples, **history}
 

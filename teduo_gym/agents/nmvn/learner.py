@@ -47,7 +47,7 @@ class NMVNLearner:
         self._missions.update(missions)
         return self.values.best_actions(percepts, self.composer.read(missions))
 
-    def update(self, batch: Batch) -> None:
+    def update(self, batch: Batch) -> float:
         """One step on the loss that trained the value functions, over every goal at once."""
         argument_logits, operator_logits = self.composer(batch.missions)
         attention, operators = straight_through(argument_logits), operator_logits.softmax(-1)
@@ -66,6 +66,7 @@ class NMVNLearner:
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
+        return loss.item()
 
     def _arguments(self, bounds: Tensor) -> Tensor:
         """The value functions that the composer attends over, in its order: [n, tasks, goals, actions]."""

@@ -1,7 +1,7 @@
 """The paper's protocol for learning tasks online (section 5), for NMVN and its baseline alike."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -12,12 +12,14 @@ from tqdm import trange
 
 from teduo_gym.agents.nmvn.rooms import ACTIONS, MAX_STEPS, Integers, Rooms, successes
 from teduo_gym.core import cells
+from teduo_gym.core.curves import VALIDATION_SUCCESS, Curves
 from teduo_gym.core.pixels import Scenes
 
 WARM_UP = 1_000
 TEST_EVERY, TEST_EPISODES, PASS_MARK = 10, 100, 0.95
 EPSILON_FIRST, EPSILON_LAST, EPSILON_STEPS = 0.5, 0.1, 5_000
 PARALLEL_ROOMS = 32
+UPDATES_A_POINT, VALIDATIONS = 20, 10  # of the curves
 
 
 class Batch(NamedTuple):
@@ -39,7 +41,8 @@ class Learner(Protocol):
 
     def act(self, percepts: Tensor, missions: Sequence[str]) -> Integers: ...
 
-    def update(self, batch: Batch) -> None: ...
+    def update(self, batch: Batch) -> float:
+        """Returns the loss."""
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,12 @@ class Practice:
             self.ages[over] = 0
         return len(over)
 
-    def learn(self) -> None:
+    def learn(self) -> float:
         rows = self.rng.integers(len(self.replay), size=self.learner.batch_size)
         missions, *columns = zip(*(self.replay[row] for row in rows), strict=True)
-        self.learner.update(Batch(missions, *(torch.from_numpy(np.array(column)) for column in columns)))
+        return self.learner.update(
+            Batch(missions, *(torch.from_numpy(np.array(column)) for column in columns))
+        )
 
     def _draw(self, count: int) -> tuple[Integers, Scenes, np.ndarray, Tensor]:
         tasks = self.rng.choice(self.choices, count)
@@ -104,9 +109,18 @@ def examine(learner: Learner, rooms: Rooms, task: int, rng: np.random.Generator)
     return float(successes(rooms, tasks, scenes, act).mean())
 
 
-def learn_task(learner: Learner, rooms: Rooms, task: int, limit: int, rng: np.random.Generator) -> Outcome:
+def learn_task(
+    learner: Learner,
+    rooms: Rooms,
+    task: int,
+    limit: int,
+    rng: np.random.Generator,
+    curves: Curves | None = None,
+) -> Outcome:
     """Test, and unless that passes, warm up and learn, with a test after every ten episodes."""
-    if (outcome := Outcome(0, examine(learner, rooms, task, rng))).passed:
+    curves, outcome = curves or Curves(), Outcome(0, examine(learner, rooms, task, rng))
+    curves.add(VALIDATION_SUCCESS, 0, outcome.success)
+    if outcome.passed:
         return outcome
     practice, episodes = Practice(learner, rooms, [task], 1, rng), 0
     for step in range(1, limit + 1):
@@ -114,18 +128,25 @@ def learn_task(learner: Learner, rooms: Rooms, task: int, limit: int, rng: np.ra
         if step > WARM_UP:
             episodes += ended
             if step % learner.update_every == 0:
-                practice.learn()
+                curves.add_loss(step, practice.learn(), UPDATES_A_POINT)
         if episodes == TEST_EVERY or step == limit:
             outcome, episodes = Outcome(step, examine(learner, rooms, task, rng)), 0
+            curves.add(VALIDATION_SUCCESS, step, outcome.success)
             if outcome.passed:
                 break
     return outcome
 
 
 def learn_together(
-    learner: Learner, rooms: Rooms, tasks: Sequence[int], steps: int, rng: np.random.Generator
+    learner: Learner,
+    rooms: Rooms,
+    tasks: Sequence[int],
+    steps: int,
+    rng: np.random.Generator,
+    curves: Curves,
+    validate: Callable[[], float],
 ) -> None:
-    """Practise all of `tasks` at once for `steps` env steps, with no tests.
+    """Practise all of `tasks` at once for `steps` env steps, with no test to pass.
 
     The warm-up is a third of the steps. Fitted to a few dozen pick-ups, a learner can read "red or blue"
     as "red", and then it never tries the blue objects that would correct it.
@@ -134,7 +155,15 @@ def learn_together(
     for played in trange(rounds, desc="Missions", disable=None):
         practice.play(_epsilon(played / rounds))
         if played >= rounds // 3:
-            practice.learn()
+            curves.add_loss((played + 1) * PARALLEL_ROOMS, practice.learn(), UPDATES_A_POINT)
+        if is_due(played + 1, rounds):
+            curves.add(VALIDATION_SUCCESS, (played + 1) * PARALLEL_ROOMS, validate())
+            curves.write()
+
+
+def is_due(done: int, total: int) -> bool:
+    """Whether to validate now: at the end, and at each tenth of the way if that is long enough to plot."""
+    return done == total or done % max(total // VALIDATIONS, UPDATES_A_POINT) == 0
 
 
 def _epsilon(progress: float) -> float:

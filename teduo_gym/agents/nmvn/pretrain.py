@@ -1,7 +1,7 @@
 """Deep Q-learning of the world value functions, from pixels and reward (section 4.1)."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -9,9 +9,11 @@ from torch import Tensor
 from tqdm import trange
 
 from teduo_gym.agents.nmvn.network import GoalNetwork, view
+from teduo_gym.agents.nmvn.practice import is_due
 from teduo_gym.agents.nmvn.rooms import ACTIONS, Integers, Rooms
 from teduo_gym.agents.nmvn.values import WorldValues, pictures
 from teduo_gym.core import cells
+from teduo_gym.core.curves import VALIDATION_SUCCESS, Curves
 from teduo_gym.core.pixels import Scenes
 
 REWARD_MIN, REWARD_MAX = -0.1, 2.0
@@ -22,6 +24,7 @@ EPSILON = 0.5
 RESTART = 0.04  # the chance that a step abandons its room, in place of a time limit
 ABSENT = 0.12  # the share of episodes whose goal is drawn without regard to the room
 LEARNING_RATE, TARGET_RATE = 1.5e-3, 0.05
+UPDATES_A_POINT = 100  # of the training curve
 
 
 def extended_reward(reward: Tensor, ended: Tensor, at_goal: Tensor) -> Tensor:
@@ -40,7 +43,13 @@ def steps_taken(updates: int) -> int:
 
 
 def pretrain(
-    rooms: Rooms, names: Sequence[str], updates: int, seed: int, network: GoalNetwork | None = None
+    rooms: Rooms,
+    names: Sequence[str],
+    updates: int,
+    seed: int,
+    network: GoalNetwork | None = None,
+    curves: Curves | None = None,
+    validate: Callable[[WorldValues], float] | None = None,
 ) -> WorldValues:
     """Learn a world value function for each of `rooms`' tasks, which `names` names in order.
 
@@ -48,7 +57,7 @@ def pretrain(
     """
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    network = network or GoalNetwork()
+    network, curves = network or GoalNetwork(), curves or Curves()
     target = copy.deepcopy(network).requires_grad_(False)
     optimizer = torch.optim.AdamW(network.parameters(), LEARNING_RATE, (0.9, 0.99), fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -58,6 +67,10 @@ def pretrain(
     goal_pictures, tasks = pictures(goals), np.arange(len(names))
     paid, reached = np.zeros((len(goals), len(names))), np.zeros((len(goals), 1))
     scenes, pursued = _start(rooms, goals, BATCH * GROUPS, rng)
+
+    def learned() -> WorldValues:
+        pays = paid > reached * (REWARD_MIN + REWARD_MAX) / 2
+        return WorldValues(network, goals, tuple(names), torch.from_numpy(pays.T.copy()))
 
     for update in trange(updates, desc="World value functions", disable=None):
         rows = np.arange(BATCH) + update % GROUPS * BATCH
@@ -93,8 +106,13 @@ def pretrain(
         fresh = rows[ended | (rng.random(BATCH) < RESTART)]
         scenes[fresh], pursued[fresh] = _start(rooms, goals, len(fresh), rng)
 
-    pays = paid > reached * (REWARD_MIN + REWARD_MAX) / 2
-    return WorldValues(network, goals, tuple(names), torch.from_numpy(pays.T.copy()))
+        curves.add_loss(steps_taken(update + 1), loss.item(), UPDATES_A_POINT)
+        if is_due(update + 1, updates):
+            if validate:
+                curves.add(VALIDATION_SUCCESS, steps_taken(update + 1), validate(learned()))
+            curves.write()
+
+    return learned()
 
 
 def _explore(rooms: Rooms, rng: np.random.Generator) -> cells.Cells:

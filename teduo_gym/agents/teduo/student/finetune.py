@@ -15,9 +15,11 @@ from teduo_gym.agents.teduo.student.model import Student
 from teduo_gym.agents.teduo.student.optimizer import Optimizer
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files
+from teduo_gym.core.curves import VALIDATION_LOSS, Curves
 from teduo_gym.models.devices import best_device, best_dtype
 
 TEACHER_ONLY = 0.15  # the share of rounds before the student is good enough to be worth following
+POINTS = 10  # of the training curve, in each round
 
 
 class Teacher(Protocol):
@@ -34,6 +36,7 @@ def finetune(
     team: Team,
     seed: int = 0,
     progress: bool = False,
+    curve_folder: Path | None = None,
 ) -> dict[str, Any]:
     """Write the student with the lowest validation loss to `best`, and return the losses and the cost.
 
@@ -52,6 +55,7 @@ def finetune(
         state, history = files.read_arrays(checkpoint, "checkpoint")
         optimizer.restore(state)
     losses, start = history["validation_losses"], time.perf_counter() - history["seconds"]
+    curves = Curves(curve_folder if team.leads else None, piece=len(losses))
     held_out = min(settings.validation_examples, settings.examples // 10 + 1)  # at most Table B.1's tenth
     validation = teacher.examples(held_out, np.random.default_rng([seed, 0]))
 
@@ -73,15 +77,20 @@ def finetune(
         ]
         for step, batch in enumerate(batches):
             done = (number + (step + 0.5) / len(batches)) / settings.rounds
-            student.loss(batch).backward()
+            loss = student.loss(batch)
+            loss.backward()
             optimizer.step(
                 settings.learning_rate * min(done / settings.warmup, 1 - done), settings.max_grad_norm
             )
+            curves.add_loss(number * len(batches) + step + 1, loss.item(), len(batches) // POINTS)
             bar.update(len(batch))
 
         losses.append(_validate(student.merged(), validation))
+        curves.add(VALIDATION_LOSS, (number + 1) * len(batches), losses[-1])
+        curves.write()
         if team.leads and losses[-1] == min(losses):
             student.save(best)
+        history["updates"] = (number + 1) * len(batches)
         history["seconds"] = time.perf_counter() - start
         if team.leads:
             files.write_arrays(checkpoint, "checkpoint", optimizer.state(), history)
