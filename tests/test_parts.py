@@ -134,7 +134,8 @@ def test_no_file_gets_a_module_imported(own, tmp_path, monkeypatch):
     [
         ({"labeler": "strict"}, "Give module:object"),
         ({"solver": "own_solver:Absent"}, "no attribute 'Absent'"),
-        ({"abstraction": "own_abstraction:ENV"}, "is no abstraction"),
+        ({"abstraction": "own_abstraction:ENV"}, "is a string"),
+        ({"abstraction": "own_reader:EVENTS"}, "is no abstraction"),
         ({"reader": lambda text, state: text}, "Return a Goal"),
         ({"labeler": lambda clause, descriptions: True}, "True or False for each"),
         ({"solver": lambda problem: lambda obs, goal: cells.DONE}, "none of 5 imagined episodes"),

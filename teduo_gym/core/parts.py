@@ -56,7 +56,10 @@ def name_of(part: Any) -> str:
 
 def find(part: Any, flag: str) -> Any:
     """The object that the user gave or named; of a class, an instance."""
-    found = _imported(part, flag)
+    if isinstance(found := _imported(part, flag), str):
+        raise ConfigError(
+            f"{part} is a string, which --{flag} cannot use. Name a function, a class or an object of one."
+        )
     try:
         return found() if inspect.isclass(found) else found
     except TypeError as error:

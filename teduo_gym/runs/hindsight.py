@@ -58,7 +58,7 @@ def hindsight_dataset(
         raise ConfigError("There are no goals. Give at least one, such as 'go to a red ball'.")
     traits, _, reader = world_of(reader, rules, data.vocabulary)
     steps = Steps.of(data)
-    labels = label(steps, read_goals(reader, texts).items(), as_judge(labeler))
+    labels = label(steps, read_goals(reader, texts).items(), as_judge(labeler), widely=labeler is not None)
     if unused := sum(text not in labels.simple for text in texts) + sum(
         not labels.successes[number] for number in labels.simple.values()
     ):
