@@ -198,6 +198,7 @@ def test_the_baseline_learns_to_tell_missions_apart():
 
 def test_the_experiment_runs_and_resumes(tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(stages, "EXPRESSIONS", 2)
+    monkeypatch.setattr(stages, "VALIDATION_EPISODES", 2)
     sizes = {
         "updates": 3,
         "mission_steps": 96,

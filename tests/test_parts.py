@@ -7,11 +7,14 @@ import sys
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
 import teduo_gym
 from teduo_gym import cli
 from teduo_gym.agents.teduo.labels import Labels
+from teduo_gym.comparison.options import CompareOptions
+from teduo_gym.comparison.settings import Comparison
 from teduo_gym.core import cells
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.files import read_arrays
@@ -64,6 +67,11 @@ def test_a_reader_changes_the_goals_and_must_be_named_again(own, ours, capsys):
         cli.main(scoring)
     cli.main([*scoring, "--reader=own_reader:read"])
     assert "| test " in capsys.readouterr().out
+    comparing = ["compare", f"--run={own.root}", "--policies", "planner", "gcrl", "--seeds=2", "--workers=1"]
+    with pytest.raises(SystemExit, match="add --reader own_reader:read"):
+        cli.main(comparing)
+    cli.main([*comparing, "--reader=own_reader:read", "--max-steps=3"])
+    assert "Each seed draws its own data" in capsys.readouterr().out
 
 
 def test_an_abstraction_changes_the_prompt(own, ours):
@@ -106,7 +114,8 @@ def test_d3rlpy_solves_step_2(own, ours):
     assert flat(own.stored_config())["solver"] == "own_solver:CQL"
     assert all(cells.is_object(episode.states[-1].front) for episode in Transitions.load(own.solved))
     assert learned_otherwise(own, ours)
-    assert teduo_gym.load(own.root)
+    lesson = Comparison.of(CompareOptions(own.root)).material().demonstrations()(np.random.default_rng(0))
+    assert lesson.actions in [episode.actions for episode in Transitions.load(own.solved)]
 
 
 def test_no_file_gets_a_module_imported(own, tmp_path, monkeypatch):

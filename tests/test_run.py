@@ -101,10 +101,10 @@ def test_each_step_runs_alone_and_keeps_the_earlier_options(tmp_path, capsys):
         cli.main(["run", out, "--solver=model"])
 
 
-def test_the_papers_preset_trains_on_the_full_listing(tmp_path):
+def test_the_papers_preset_trains_and_acts(tmp_path):
     changes = {"env": ("MiniGrid-Empty-5x5-v0",), "transitions": 500, "examples": 16, "preset": "paper"}
     policy = teduo_gym.load(run(tiny(tmp_path, **changes), until="finetune", progress=False).root)
-    assert (policy.student.settings.lora_rank, policy.student.settings.prompt) == (512, "listing")
+    assert (policy.student.settings.lora_rank, policy.student.settings.prompt) == (512, "paper")
     assert teduo_gym.evaluate(policy, "MiniGrid-Empty-5x5-v0", episodes=1, max_steps=3).records[0].actions
 
 

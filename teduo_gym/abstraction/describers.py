@@ -12,7 +12,7 @@ from teduo_gym.core.state import State
 from teduo_gym.language.goals import Clause
 from teduo_gym.world.traits import Traits
 
-Style = Literal["compact", "listing", "compact-v1"]
+Style = Literal["compact", "listing", "paper", "compact-v1"]
 Wording = Style | OwnAbstraction
 
 
@@ -29,13 +29,18 @@ class Describer(Protocol):
 
 
 class Listing(scene.Compact):
-    """The paper's prompt: every feature, by its coordinates."""
+    """The paper's prompt: every feature, by its coordinates. The goal is `text`, or else the clause."""
+
+    def __init__(self, traits: Traits, text: str = "") -> None:
+        super().__init__(traits)
+        self._text = text
 
     def describe(self) -> str:
         return (
             "You control an agent in a grid world. Give the actions that lead to the goal, "
             f"from: {', '.join(ACTIONS[:DONE])}.\n"
-            f"STATE: {list_state(self.marked, self.clause.vocabulary, self.traits)}\nGOAL: {self.clause}\nACTIONS"
+            f"STATE: {list_state(self.marked, self.clause.vocabulary, self.traits)}\n"
+            f"GOAL: {self._text or self.clause}\nACTIONS"
         )
 
 
@@ -49,5 +54,8 @@ WORDS = (*POSITION_WORDS, *scene.WORDS)
 """Those of the compact description. Their embeddings are trained."""
 
 
-def describer(style: Wording, traits: Traits) -> Describer:
+def describer(style: Wording, traits: Traits, text: str = "") -> Describer:
+    """Only "paper" shows `text`, the goal as it was given."""
+    if style == "paper":
+        return Listing(traits, text)
     return OwnDescriber(traits, style) if isinstance(style, OwnAbstraction) else DESCRIBERS[style](traits)

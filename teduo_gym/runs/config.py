@@ -37,6 +37,7 @@ MAY_BE_NULL = (
     "most_examples",
     "max_steps",
     "view_size",
+    "micro_batch_size",
     "labeler",
     "abstraction",
 )
@@ -113,7 +114,8 @@ def completed(content: Mapping[str, Any], source: Path) -> Config:
         raise ConfigError(
             f"A run's own {source} holds its goals, not a path. Set it to null, and give --goals."
         )
-    return _grouped(flat(defaults(**found)) | found)
+    before = {"micro_batch_size": None, "low_memory": False}  # as every preset trained until it had these
+    return _grouped(flat(defaults(**found)) | before | found)
 
 
 def _check_parts(settings: Flat) -> None:

@@ -16,10 +16,11 @@ from tqdm.auto import tqdm
 
 from teduo_gym.abstraction.own import OwnAbstraction
 from teduo_gym.agents.teduo.fitness import check_rules, unplanned_goals
-from teduo_gym.agents.teduo.grounded import grounded
+from teduo_gym.agents.teduo.grounded import grounded, save_grounds
 from teduo_gym.agents.teduo.judge import AskingJudge
 from teduo_gym.agents.teduo.labels import Labels, as_judge, label
 from teduo_gym.agents.teduo.planner import Planner
+from teduo_gym.agents.teduo.policy import TeduoPolicy
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
 from teduo_gym.agents.teduo.solvers.starts import count_skills
 from teduo_gym.agents.teduo.solvers.tabular import PATHS, Paths, TabularTeacher
@@ -147,9 +148,6 @@ class Learning:
 
     def finetune(self) -> None:
         """If only another of the agent's files is missing, the student is not trained again."""
-        from teduo_gym.agents.teduo.policy import TeduoPolicy
-        from teduo_gym.agents.teduo.student.model import Student
-
         folder, weights = self.folder, self.folder.student
         if not self.is_trained:
             if not folder.best.exists():
@@ -157,8 +155,10 @@ class Learning:
             self.team.agree(self.config)
             files.write_json(folder.training, "training", self.train())
             weights = folder.best
-        student, abstraction = Student.load(weights), self.own("abstraction")
-        TeduoPolicy(self.reader, student, self.rules, self._own_labels, abstraction).save(folder.agent)
+        files.check_whole(weights)
+        files.write_bytes(folder.student, weights.read_bytes())  # with no model loaded a second time
+        abstraction = self.config["finetune"]["abstraction"]
+        save_grounds(folder.agent, TeduoPolicy.name, self.reader, self.rules, self._own_labels, abstraction)
 
     def train(self) -> dict[str, Any]:
         from teduo_gym.agents.teduo.student.finetune import Teacher, finetune

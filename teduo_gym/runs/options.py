@@ -44,7 +44,7 @@ class RunOptions:
     """Step 2: "model", the default, searches what was learned from the data, and "tabular" is the paper's
     Q-learning. module:object is a solver of your own."""
     preset: Literal["cpu", "paper"] | None = None
-    """Step 3's defaults. "paper" is Table B.1 with the full listing as prompt, for large models on a GPU."""
+    """Step 3's defaults. "paper" is Table B.1 with the paper's prompt, for large models on a GPU."""
     examples: int | None = None
     """Fine-tuning examples. Default: from --examples-per-skill and --most-examples."""
     layers: int | None = None
@@ -67,8 +67,9 @@ class RunOptions:
     """Without --examples, this many for each common kind of goal, and for a maze of rooms. Default: 10,000."""
     most_examples: int | None = None
     """Without --examples, no more than this in all. Default: 42,000."""
-    prompt: Literal["compact", "listing", "compact-v1"] | None = None
-    """What the student reads: a few facts, or the paper's listing. This and the rest default to the preset's."""
+    prompt: Literal["compact", "listing", "paper", "compact-v1"] | None = None
+    """What the student reads: a few facts, or the listing with our reading of the goal. With "paper" it reads the
+    listing and the goal's own text, and writes every action to the goal. This and the rest default to the preset's."""
     partial_share: float | None = None
     """The share of imagined episodes in which the student has only the partial view. Default: from --view."""
     view_size: int | None = None
@@ -95,6 +96,10 @@ class RunOptions:
     """The adapters are scaled by alpha / rank."""
     lora_dropout: float | None = None
     """Dropout on the adapters' input."""
+    micro_batch_size: int | None = None
+    """Examples in one pass. A batch's gradients are accumulated over as many passes as it takes."""
+    low_memory: bool | None = None
+    """For large models: gradient checkpointing, and one copy of the model, in bfloat16 if the hardware has it."""
     abstraction: Part | None = None
     """module:object: your own, which writes the student's prompt in place of --prompt."""
     labeler: Part | None = None

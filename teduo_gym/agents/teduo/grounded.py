@@ -65,15 +65,24 @@ class GroundedPolicy(Policy):
         return states[0] if states else None
 
     def save(self, folder: str | Path) -> None:
-        folder = Path(folder)
-        self.reader.save(folder / "reader.json")
-        save_rules(self.rules, folder)
-        if self.labels:
-            self.labels.save(folder / LABELS)
-        files.write_json(folder / "agent.json", "agent", {"policy": self.name, **self._notes()})
+        save_grounds(Path(folder), self.name, self.reader, self.rules, self.labels)
 
-    def _notes(self) -> dict[str, Any]:
-        return {"labels": True} if self.labels else {}
+
+def save_grounds(
+    folder: Path,
+    policy: str,
+    reader: GoalReader,
+    rules: Rules,
+    labels: Labels | None,
+    abstraction: str | None = None,
+) -> None:
+    """All of an agent but its student."""
+    reader.save(folder / "reader.json")
+    save_rules(rules, folder)
+    if labels:
+        labels.save(folder / LABELS)
+    notes = {"policy": policy, "labels": bool(labels), "abstraction": abstraction}
+    files.write_json(folder / "agent.json", "agent", {name: note for name, note in notes.items() if note})
 
 
 def load_grounds(folder: Path, reader: Any) -> tuple[GoalReader, Rules, Labels | None]:

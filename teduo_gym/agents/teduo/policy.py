@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from teduo_gym.abstraction.own import OwnAbstraction
-from teduo_gym.agents.teduo.grounded import GroundedPolicy, load_grounds
+from teduo_gym.agents.teduo.grounded import GroundedPolicy, load_grounds, save_grounds
 from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.prompting import Prompter, read_plan
 from teduo_gym.agents.teduo.student.served import ServedStudent
@@ -67,7 +67,7 @@ class TeduoPolicy(GroundedPolicy):
                 "This agent was trained on the whole grid, and got a partial view. Wrap the env with "
                 "teduo_gym.wrappers.FullObservation(env), or train with --view partial."
             )
-        return _Memory(Prompter(self.follow(goal, state), self._style, traits_of(self.rules)))
+        return _Memory(Prompter(self.follow(goal, state), self._style, traits_of(self.rules), goal))
 
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         asking = []
@@ -90,11 +90,8 @@ class TeduoPolicy(GroundedPolicy):
 
     def save(self, folder: str | Path) -> None:
         self.student.save(Path(folder) / "student.safetensors")
-        super().save(folder)
-
-    def _notes(self) -> dict[str, Any]:
-        own = self.student.settings.abstraction
-        return super()._notes() | ({"abstraction": own} if own else {})
+        abstraction = self.student.settings.abstraction
+        save_grounds(Path(folder), self.name, self.reader, self.rules, self.labels, abstraction)
 
     @classmethod
     def load(

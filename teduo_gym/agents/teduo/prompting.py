@@ -5,7 +5,7 @@ The policy and both teachers go through this, so training and acting cannot drif
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ Answer = Callable[[Sequence[str], Sequence[float], Sequence[np.random.Generator]
 END = "."
 PLAN_WORDS = (*ACTIONS[:DONE], *list(NUMBERS.values())[1:], END)
 MAX_RUNS = 7
+MAX_ACTIONS = 256  # in a whole plan
 _COUNTS = {word: count for count, word in NUMBERS.items()}
 
 
@@ -33,8 +34,9 @@ class Example(NamedTuple):
 
 
 class Prompter:
-    def __init__(self, progress: Progress, style: Wording, traits: Traits) -> None:
-        self.progress, self.describer, self._traits = progress, describer(style, traits), traits
+    def __init__(self, progress: Progress, style: Wording, traits: Traits, text: str = "") -> None:
+        self.progress, self.describer, self._traits = progress, describer(style, traits, text), traits
+        self._is_whole = style == "paper"  # a plan then runs to the goal, with one word for each action
         self.queue: list[int] = []  # what is left of the last plan; empty when the model must be asked
         self._asked: Counter[tuple] = Counter()
         self._context = self._look()
@@ -46,17 +48,28 @@ class Prompter:
     def advance(self, state: State, as_planned: bool = True) -> bool:
         """Take in the next state, and say whether it completed the goal.
 
-        The plan is dropped when the area, the hand or the clause changes, or something is in the way.
+        The plan is dropped when the area, the hand or the clause changes, or something is in the way. A whole
+        plan on the whole grid is dropped only when the clause changes or a step goes astray.
         """
         completed = self.progress.advance(state)
         context, self._context = self._context, self._look()
         is_clear = self._traits.roles(state.hand).item(state.front) == Role.FLOOR
-        if completed or context != self._context or not (is_clear and as_planned):
+        if self._is_whole and not state.frame:
+            holds = context[0] == self._context[0]
+        else:
+            holds = context == self._context and is_clear
+        if completed or not (holds and as_planned):
             self.queue = []
         return completed
 
     def prompt(self) -> str:
         return self.describer.describe() + ":"
+
+    def plan(self, path: Iterable[tuple[int, State]]) -> str:
+        """What the student should answer now, given the actions to the goal and where each leads."""
+        if self._is_whole:
+            return " ".join(ACTIONS[action] for action, _ in islice(path, MAX_ACTIONS))
+        return write_plan(first_leg(self.marked, path, self._traits))
 
     def temperature(self) -> float:
         """Count a question. The first in each situation is answered greedily; repeats are sampled, to break loops."""
@@ -77,6 +90,16 @@ class Prompter:
     def _look(self) -> tuple:
         clause, marked = self.progress.clause, self.marked
         return clause, self.describer.note(marked, clause), marked.hand
+
+
+def longest_plan(style: Wording) -> int:
+    """In words."""
+    return MAX_ACTIONS if style == "paper" else 2 * MAX_RUNS
+
+
+def draw_text(texts: Sequence[str], style: Wording, rng: np.random.Generator) -> str:
+    """One of a clause's training goals, for the prompt that shows it. The others draw nothing."""
+    return texts[int(rng.integers(len(texts)))] if style == "paper" else ""
 
 
 def first_leg(start: State, path: Iterable[tuple[int, State]], traits: Traits) -> list[int]:

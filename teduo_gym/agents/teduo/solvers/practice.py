@@ -14,7 +14,7 @@ import numpy as np
 from teduo_gym.abstraction.describers import Wording
 from teduo_gym.abstraction.relevance import relevance_of
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.prompting import Answer, Example, Prompter, first_leg, read_plan, write_plan
+from teduo_gym.agents.teduo.prompting import Answer, Example, Prompter, draw_text, read_plan
 from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import belief
@@ -90,7 +90,8 @@ class ModelTeacher:
         for clause, world in self._starts.draw(rng, tiles=not is_partial):
             seen = belief.begin(View.of(world, self._settings.view_size)) if is_partial else world
             progress = Progress(Goal(((clause,),)), seen, self._labels.by_clause)
-            rollout = _Rollout(Prompter(progress, self._style, self._traits), world)
+            text = draw_text(self._labels.texts[clause], self._style, rng)
+            rollout = _Rollout(Prompter(progress, self._style, self._traits, text), world)
             if self._can_solve(rollout) and (self._is_hard(rollout) or rng.random() < EASY_ONES_KEPT):
                 return rollout
         raise NothingToLearn
@@ -115,8 +116,7 @@ class ModelTeacher:
         return len(list(groupby(hands))) - 1 > bool(event & CARRIED) + bool(event & PUSHED)
 
     def _correct_plan(self, rollout: _Rollout) -> str:
-        state = rollout.prompter.marked
-        return write_plan(first_leg(state, self._rules.course(state, rollout.best or []), self._traits))
+        return rollout.prompter.plan(self._rules.course(rollout.prompter.marked, rollout.best or []))
 
     def _play(self, rollout: _Rollout, actions: list[int], rng: np.random.Generator) -> bool:
         """Follow a plan until the next question. False if the episode is over, or leaves what we know."""

@@ -17,14 +17,7 @@ from tqdm.auto import tqdm
 
 from teduo_gym.abstraction.describers import Wording
 from teduo_gym.agents.teduo.labels import Labels
-from teduo_gym.agents.teduo.prompting import (
-    Answer,
-    Example,
-    Prompter,
-    first_leg,
-    read_plan,
-    write_plan,
-)
+from teduo_gym.agents.teduo.prompting import Answer, Example, Prompter, draw_text, read_plan
 from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, by_kind
 from teduo_gym.core import files, parallel
@@ -93,22 +86,21 @@ class TabularTeacher:
         """The student is not consulted: a table has no answer for the states that it would stray into."""
         examples: list[Example] = []
         while len(examples) < count:
-            examples += self._along(int(rng.integers(len(self._paths.clauses))))
+            examples += self._along(int(rng.integers(len(self._paths.clauses))), rng)
         return examples[:count]
 
-    def _along(self, path: int) -> Iterator[Example]:
+    def _along(self, path: int, rng: np.random.Generator) -> Iterator[Example]:
         rows = self._paths.rows[slice(*self._paths.bounds[path : path + 2])].tolist()
         states, actions = [self._state(row) for row in rows], self._data.actions[rows].tolist()
-        goal = Goal(((self._labels.clauses[self._paths.clauses[path]],),))
-        prompter = Prompter(Progress(goal, states[0], self._labels.by_clause), self._style, self._traits)
+        clause = self._labels.clauses[self._paths.clauses[path]]
+        goal, text = Goal(((clause,),)), draw_text(self._labels.texts[clause], self._style, rng)
+        prompter = Prompter(
+            Progress(goal, states[0], self._labels.by_clause), self._style, self._traits, text
+        )
         following = [*states[1:], states[-1]]
         for step in range(len(states)):
             if not prompter.queue:
-                plan = write_plan(
-                    first_leg(
-                        prompter.marked, zip(actions[step:], following[step:], strict=True), self._traits
-                    )
-                )
+                plan = prompter.plan(zip(actions[step:], following[step:], strict=True))
                 prompter.queue = read_plan(plan)
                 yield Example(prompter.prompt(), plan)
             prompter.queue.pop(0)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from teduo_gym.agents.teduo.prompting import END, MAX_RUNS, PLAN_WORDS
+from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS, longest_plan
 from teduo_gym.agents.teduo.student import shortcuts
 from teduo_gym.core.cells import DONE
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from teduo_gym.agents.teduo.student.model import Student
 
 GROUP = 96  # prompts that are answered at once
+LARGE_MODELS_GROUP = 16  # their attention caches are large too
 PIECE = 24  # prompts that are read at once: fewer, so that they are of like length
 LEAST_ODDS = 0.002  # against the likeliest word. Sampling draws nothing rarer, such as a step into lava
 
@@ -32,7 +33,8 @@ class Question(NamedTuple):
 def write_plans(student: Student, questions: Sequence[Question]) -> list[str]:
     order = np.argsort([len(question.tokens) for question in questions], kind="stable")
     plans = {}
-    for group in np.array_split(order, math.ceil(len(order) / GROUP)):
+    size = LARGE_MODELS_GROUP if student.settings.low_memory else GROUP
+    for group in np.array_split(order, math.ceil(len(order) / size)):
         for row, plan in zip(group, _decode(student, [questions[row] for row in group]), strict=True):
             plans[row] = " ".join(PLAN_WORDS[word] for word in plan).removesuffix(f" {END}")
     return [plans[row] for row in range(len(questions))]
@@ -50,7 +52,7 @@ def _decode(student: Student, questions: Sequence[Question]) -> list[list[int]]:
         for row, scores in zip(going, logits[:, -1].cpu().numpy(), strict=True):
             plans[row].append(_choose(scores, plans[row], questions[row]))
         kept = [at for at, row in enumerate(going) if PLAN_WORDS[plans[row][-1]] != END]
-        if not kept or len(plans[going[0]]) == 2 * MAX_RUNS:
+        if not kept or len(plans[going[0]]) == longest_plan(student.settings.prompt):
             return plans
         if len(kept) < len(going):
             cache.batch_select_indices(student.tensor(kept))

@@ -18,7 +18,7 @@ from torch.nn import functional
 from transformers import AutoModelForCausalLM, GenerationConfig
 
 from teduo_gym.agents.loading import find_agent
-from teduo_gym.agents.teduo.prompting import MAX_RUNS
+from teduo_gym.agents.teduo.prompting import longest_plan
 from teduo_gym.agents.teduo.student.model import Student
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
@@ -41,7 +41,7 @@ def export_checkpoint(agent_folder: Path, out: Path) -> None:
             f"{path.parent} holds no fine-tuned model. Give a finished run, or its agent folder."
         )
     with files.new_folder(Path(out)) as draft, torch.no_grad(), quiet():
-        student = Student.load(path).cpu().eval()
+        student = Student.load(path, torch.float32).cpu().eval()
         tokenizer = _plain_tokenizer(student.tokenizer)
         rows = [*student.plan_ids[:-1], tokenizer.eos_token_id]  # a plan ends as any text does
         _save(_causal_model(student, rows), draft)
@@ -80,7 +80,7 @@ def _causal_model(student: Student, rows: list[int]) -> Any:
     model.generation_config = GenerationConfig(
         do_sample=True,
         temperature=1e-5,
-        max_new_tokens=2 * MAX_RUNS,
+        max_new_tokens=longest_plan(student.settings.prompt),
         eos_token_id=rows[-1],
         pad_token_id=rows[-1],
     )

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from teduo_gym.agents.teduo.prompting import Answer, Example
 from teduo_gym.agents.teduo.student.distributed import Team
-from teduo_gym.agents.teduo.student.model import Student
+from teduo_gym.agents.teduo.student.model import Row, Student
 from teduo_gym.agents.teduo.student.optimizer import Optimizer
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files
@@ -77,12 +77,11 @@ def finetune(
         ]
         for step, batch in enumerate(batches):
             done = (number + (step + 0.5) / len(batches)) / settings.rounds
-            loss = student.loss(batch)
-            loss.backward()
+            loss = accumulate(student, batch)
             optimizer.step(
                 settings.learning_rate * min(done / settings.warmup, 1 - done), settings.max_grad_norm
             )
-            curves.add_loss(number * len(batches) + step + 1, loss.item(), len(batches) // POINTS)
+            curves.add_loss(number * len(batches) + step + 1, loss, len(batches) // POINTS)
             bar.update(len(batch))
 
         losses.append(_validate(student.merged(), validation))
@@ -99,6 +98,17 @@ def finetune(
     return history
 
 
+def accumulate(student: Student, batch: Sequence[Row]) -> float:
+    """Add the gradient of the batch's mean loss to the weights', a few examples at a time. Returns that loss."""
+    size, total = student.settings.micro_batch_size or len(batch), 0.0
+    for first in range(0, len(batch), size):
+        rows = batch[first : first + size]
+        loss = student.loss(rows) * (len(rows) / len(batch))
+        loss.backward()
+        total += loss.item()
+    return total
+
+
 def _batches(rows: Sequence, size: int, rng: np.random.Generator) -> list[list]:
     """Batches of like length, so that little is spent on padding, in random order."""
     order = np.argsort([len(tokens) for tokens, _ in rows] + rng.uniform(0, 3, len(rows)))
@@ -107,5 +117,6 @@ def _batches(rows: Sequence, size: int, rng: np.random.Generator) -> list[list]:
 
 @torch.no_grad()
 def _validate(student: Student, examples: Sequence[Example]) -> float:
-    batches = _batches(student.tokenize(examples), student.settings.batch_size, np.random.default_rng(0))
+    size = student.settings.micro_batch_size or student.settings.batch_size
+    batches = _batches(student.tokenize(examples), size, np.random.default_rng(0))
     return sum(student.loss(batch).item() * len(batch) for batch in batches) / len(examples)

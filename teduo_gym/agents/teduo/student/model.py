@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +22,7 @@ from teduo_gym.agents.teduo.student.decoding import Question, write_plans
 from teduo_gym.agents.teduo.student.settings import Finetuning, stored_settings
 from teduo_gym.core import files
 from teduo_gym.core.errors import ModelError
-from teduo_gym.models.devices import best_device, load_causal
+from teduo_gym.models.devices import best_device, best_dtype, load_causal
 
 HEAD_SCALE = 0.3  # the pretrained output rows start far too sure of themselves on this task
 
@@ -46,12 +47,18 @@ class Student(nn.Module):
         super().__init__()
         self.settings = settings
         depth = {"num_hidden_layers": settings.layers} if settings.layers else {}
-        attention = "eager" if settings.prompt != "listing" else None  # a third quicker on short prompts
+        is_short = settings.prompt not in ("listing", "paper")
+        attention = "eager" if is_short else None  # a third quicker on short prompts
         self.tokenizer, model = load_causal(
             settings.model, dtype=dtype, attn_implementation=attention, **depth
         )
-        if settings.prompt != "listing":
+        if is_short:
             shortcuts.slim_llama(model)
+        if settings.low_memory:
+            if not model.supports_gradient_checkpointing:
+                raise ModelError(f"{settings.model} cannot checkpoint its gradients. Give --no-low-memory.")
+            model.activation_checkpointing_enable({"use_reentrant": False})
+            model.disable_input_require_grads()  # the corrections to the embeddings see to that
         self.plan_ids = [self._encode([f" {word}"])[0][0] for word in PLAN_WORDS]
         if len(set(self.plan_ids)) < len(PLAN_WORDS):
             raise ModelError(
@@ -106,7 +113,10 @@ class Student(nn.Module):
             for number, (tokens, words) in enumerate(rows)
             for column in range(len(tokens) - len(words), len(tokens))
         ]
-        with shortcuts.sparing_mlps(self.backbone, padded, read):
+        # A checkpointed layer is computed again in the backward pass, when the shortcut's hooks are gone.
+        with (
+            nullcontext() if self.settings.low_memory else shortcuts.sparing_mlps(self.backbone, padded, read)
+        ):
             logits, _ = self(self.tokens(padded), use_cache=False)
         wanted = self.tensor([word for row in rows for word in row.words])
         return functional.cross_entropy(logits[*self.tensor(read).T], wanted, reduction="sum") / len(rows)
@@ -118,7 +128,9 @@ class Student(nn.Module):
         return write_plans(self, list(map(Question, self._encode(prompts), temperatures, rngs)))
 
     def merged(self) -> Student:
-        """A copy for answering only, with the adapters folded into the weights."""
+        """A copy for answering only, with the adapters folded into the weights. With `low_memory`, itself."""
+        if self.settings.low_memory:
+            return self.eval()
         shared = (self.tokenizer, self.backbone.get_input_embeddings())
         twin = copy.deepcopy(self, {id(part): part for part in shared})
         twin.backbone = twin.backbone.merge_and_unload()
@@ -140,10 +152,12 @@ class Student(nn.Module):
         )
 
     @classmethod
-    def load(cls, path: Path) -> Student:
+    def load(cls, path: Path, dtype: torch.dtype | None = None) -> Student:
         arrays, notes = files.read_arrays(path, "student")
+        settings = stored_settings(notes)
+        dtype = dtype or (best_dtype(best_device()) if settings.low_memory else torch.float32)
         with torch.random.fork_rng():  # initialising the adapters must not disturb the caller's draws
-            student = cls(stored_settings(notes), word_ids=notes["words"])
+            student = cls(settings, dtype, notes["words"])
         if not set(student.plan_ids) <= set(student.word_ids):
             raise ModelError(
                 f"{student.settings.model} is not the model that {path} was trained from. Restore it."

@@ -22,7 +22,9 @@ class Optimizer:
         self._state = {"steps": torch.zeros(())}
         for name, group in groups.items():
             exact = torch.stack([weight.detach().float() for weight in group])
-            self._state |= {name: exact, f"{name}.mean": exact * 0, f"{name}.square": exact * 0}
+            self._state |= {name: exact, f"{name}.mean": exact * 0}
+            if not name.startswith("lora"):
+                self._state[f"{name}.square"] = exact * 0
 
     @torch.no_grad()
     def step(self, rate: float, max_norm: float) -> None:

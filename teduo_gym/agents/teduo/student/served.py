@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from teduo_gym.agents.teduo.prompting import END, MAX_RUNS, PLAN_WORDS
+from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS, longest_plan
 from teduo_gym.agents.teduo.student.settings import stored_settings
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
@@ -33,13 +33,14 @@ class ServedStudent:
         self, prompts: Sequence[str], temperatures: Sequence[float], rngs: Sequence[np.random.Generator]
     ) -> list[str]:
         """A plan for each prompt. A sampled one takes its seed from its own generator."""
+        limit = longest_plan(self.settings.prompt)
         samplings = [
-            Sampling(2 * MAX_RUNS, temperature, int(rng.integers(2**31)) if temperature else None)
+            Sampling(limit, temperature, int(rng.integers(2**31)) if temperature else None)
             for temperature, rng in zip(temperatures, rngs, strict=True)
         ]
         replies = self._engine.sample(prompts, samplings)
         if lost := [row for row, reply in enumerate(replies) if not plan_in(reply)]:
-            again = self._engine.generate([prompts[row] for row in lost], 2 * MAX_RUNS)
+            again = self._engine.generate([prompts[row] for row in lost], limit)
             for row, reply in zip(lost, again, strict=True):
                 if not plan_in(reply):
                     raise ModelError(

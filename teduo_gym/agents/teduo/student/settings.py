@@ -11,7 +11,7 @@ class Finetuning:
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     layers: int | None = 4
     """Keep only the model's first layers; None keeps all."""
-    prompt: Literal["compact", "listing", "compact-v1"] = "compact"
+    prompt: Literal["compact", "listing", "paper", "compact-v1"] = "compact"
     """How states are described. "compact-v1" is what agents of format 1 were trained on."""
     partial_share: float = 0.0
     """The share of imagined episodes in which the agent has only the partial view."""
@@ -35,11 +35,15 @@ class Finetuning:
     lora_dropout: float = 0.0
     abstraction: str | None = None
     """The name of a user's own, which writes the prompt in place of `prompt`."""
+    micro_batch_size: int | None = None
+    """Examples in one pass. A batch's gradients are accumulated over as many passes as it takes."""
+    low_memory: bool = False
+    """Checkpoint the gradients, never copy the model to merge its adapters, and load it as it was trained."""
 
 
 PAPER = Finetuning(
     layers=None,
-    prompt="listing",
+    prompt="paper",
     epochs=3,
     student_share=0.0,
     validation_examples=10_000,
@@ -50,8 +54,10 @@ PAPER = Finetuning(
     lora_rank=512,
     lora_alpha=512,
     lora_dropout=0.1,
+    micro_batch_size=2,
+    low_memory=True,
 )
-"""Table B.1, with the full listing as the prompt. For large models on a GPU."""
+"""Table B.1, with the paper's prompt and whole plans. For large models on a GPU."""
 
 
 def stored_settings(notes: dict[str, Any]) -> Finetuning:
