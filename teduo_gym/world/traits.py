@@ -65,6 +65,9 @@ class Traits:
         self.to_pass, self.to_make = cache(self._to_pass), cache(self._to_make)
         self.roles = cache(self._roles)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return traits_of, (self.rules,)  # its caches cannot be sent to a worker
+
     def ways_to(self, event: Event, cell: int, wanted: np.ndarray | None = None) -> list[Way]:
         """The sure ways to do to a cell what the event needs done. `wanted` is as in `Aim`."""
         ways = self._on.get(cell, [])

@@ -46,7 +46,8 @@ def count_skills(clauses: Sequence[Clause], data: Transitions, traits: Traits) -
     """Each kind of goal is one, and the rare kinds are one together. Finding a way through many areas is another."""
     sizes = [len(group) for group in by_kind(clauses)]
     layouts = (
-        data.state(episode, 0).grid for episode in range(0, len(data.lengths), len(data.lengths) // 50 + 1)
+        starting_state(data, episode, 0).grid
+        for episode in range(0, len(data.lengths), len(data.lengths) // 50 + 1)
     )
     is_maze = np.mean([len(find_areas(grid, traits).bounds) for grid in layouts]) > FEW_AREAS
     return sum(size >= FEW_GOALS for size in sizes) + (min(sizes) < FEW_GOALS) + int(is_maze)
