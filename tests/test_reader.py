@@ -203,7 +203,7 @@ def test_missions_are_read_before_a_worlds_rules_are_known(reader):
     for yard in mechanics.WORLDS:
         env = next(resets(f"{yard.__name__}-v0", 1))
         (clause,) = reader.for_world(Vocabulary.of(env), {}).read(env.mission).clauses
-        assert clause.target.kind in env.mission and clause.target.color in env.mission
+        assert " ".join(filter(None, (clause.target.color, clause.target.kind))) in env.mission
         assert clause.state == ("lit" if yard is mechanics.Torches else None)
 
 
@@ -342,6 +342,13 @@ def test_the_state_settles_close_readings_only(reader):
     assert reader.read(text, room_with("blue ball")).clauses[0].target == Thing("ball", "blue")
     assert reader.read(text, room_with("purple ball")).clauses[0].target == Thing("ball", "purple")
     assert reader.read("go to the sapphire ball", room_with("red ball")) == reader.read("go to the blue ball")
+
+
+def test_a_stock_name_stands_for_a_like_kind_only_where_there_is_no_such_thing(reader):
+    depot, state = world(reader, crate=Ability(SEEN | PUSHED)), room_with("red box")
+    assert depot.read("go to the box", state).clauses[0].target == Thing("box")
+    state.grid[2, 2] = len(STOCK_KINDS) << 7
+    assert depot.read("go to the box", state).clauses[0].target == Thing("crate")
 
 
 def test_a_custom_kind_and_colour_are_read(monkeypatch):

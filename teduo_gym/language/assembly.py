@@ -1,7 +1,7 @@
 """From tagged words to a goal, and to notes on how it was read."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.state import State
@@ -9,7 +9,7 @@ from teduo_gym.language.deeds import MOVES, clause_for
 from teduo_gym.language.goals import Clause, Goal
 from teduo_gym.language.meanings import Meanings
 from teduo_gym.language.naming import TIE, Namer, Reading
-from teduo_gym.language.tags import ATTACHED, Order, Role, Word
+from teduo_gym.language.tags import ATTACHED, NOUNS, TRAITS, Order, Role, Word
 from teduo_gym.language.things import Thing
 from teduo_gym.language.words import quoted, spoken
 
@@ -54,12 +54,19 @@ def _runs(words: Sequence[Word], role: Role) -> list[str]:
 
 def _check_sure(words: Sequence[Word], meanings: Meanings) -> None:
     colors = set(map(spoken, meanings.vocabulary.colors))
+    described = {word.parent for word in words if word.role in TRAITS}
+
+    def is_dropped(word: Word, following: Word) -> bool:
+        """A colour may be passed over in a hint, or where another corrects it."""
+        is_its_own = following.role in NOUNS and following not in described
+        return word.text in colors and (word.role == Role.NONE or (word.role == Role.HINT and is_its_own))
+
     doubtful = [
         word.text
-        for word in words
+        for word, following in pairwise([*words, Word("")])
         if word.sureness < SURE
         or (word.role in ATTACHED - {Role.VERB} and not word.parent)
-        or (word.role == Role.NONE and word.text in colors)
+        or is_dropped(word, following)
     ]
     if doubtful:
         listed = ", ".join(map(repr, dict.fromkeys(doubtful)))

@@ -87,9 +87,8 @@ def _is_taken(moved: Thing, anchor: Thing, meanings: Meanings) -> bool:
 def _clause(act: Act, verb: str, thing: Thing, anchor: Thing | None, meanings: Meanings) -> Clause:
     if act in (Act.CHANGE, Act.UNDO):
         return _change(verb, thing, meanings) if act == Act.CHANGE else _undo(verb, thing, meanings)
-    is_collected = act == Act.TAKE and not meanings.allows(
-        thing.kind, Event.PICKED_UP
-    )  # a coin that vanishes
+    # A coin that vanishes is "picked up" too.
+    is_collected = act == Act.TAKE and not meanings.allows(thing.kind, Event.PICKED_UP)
     if is_collected and (found := _results(verb or DOINGS[Event.PICKED_UP], thing, meanings)):
         return checked(max(found, key=found.__getitem__), meanings)
     if act in SIDES:
@@ -103,6 +102,9 @@ def _event(act: Act, thing: Thing, anchor: Thing | None, meanings: Meanings) -> 
     if act == Act.BRING and anchor and is_walked_on(anchor, meanings):
         is_carried = meanings.allows(thing.kind, Event.CARRIED_ONTO) and not anchor.tile
         return Event.CARRIED_ONTO if is_carried else Event.MOVED_ONTO
+    if act == Act.BRING and anchor and not {thing.kind, anchor.kind} & {None, *STOCK}:
+        is_handed_in = all(meanings.expects(thing.kind, event) for event in (Event.GONE, Event.DROPPED))
+        return Event.MOVED_ONTO if is_handed_in else Event.MOVED_BESIDE  # a letter vanishes into the mailbox
     return _EVENTS.get(act, Event.MOVED_ONTO)
 
 
@@ -121,9 +123,8 @@ _EVENTS = {
 def _change(verb: str, thing: Thing, meanings: Meanings) -> Clause:
     if not verb:
         raise GoalError(f"it does not say what to do with {thing}.")
-    kinds = (
-        [thing.kind] if thing.kind or thing.tile else list(meanings.vocabulary.states)
-    )  # "open the red one"
+    # In "open the red one", any kind that has states may be meant.
+    kinds = [thing.kind] if thing.kind or thing.tile else list(meanings.vocabulary.states)
     found = {c: p for kind in kinds for c, p in _results(verb, replace(thing, kind=kind), meanings).items()}
     if not found:
         return _only_change(verb, thing, meanings)
@@ -168,11 +169,8 @@ def _only_change(verb: str, thing: Thing, meanings: Meanings) -> Clause:
         raise (UnsettledError if is_custom else GoalError)(_why_not(verb, thing, meanings))
     added = ability.events & ~STOCK.get(kind, Ability(SEEN)).events & (Event.BECAME | Event.GONE)
     context = tuple(map(spoken, (kind, *names)))
-    if (
-        added == Event.GONE
-        and not ability.events & Event.PICKED_UP
-        and meanings.may_bring(verb, GONE, context)
-    ):
+    is_carried = ability.events & Event.PICKED_UP
+    if added == Event.GONE and not is_carried and meanings.may_bring(verb, GONE, context):
         return Clause(Event.GONE, thing)
     if added == Event.BECAME and len(ability.states) == 1:
         if not (reachable := meanings.reachable(kind)):

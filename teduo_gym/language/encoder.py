@@ -15,8 +15,9 @@ from tokenizers.models import WordPiece
 from teduo_gym.language import weights
 
 LAYERS, HEADS = 12, 12
+TAGGER_LAYERS = 8  # the first ones; with fewer, a training of the same length sees more goals
 MATRICES = ("attend", "mix", "widen", "narrow")
-ADAPTED = [f"{layer}.{matrix}" for layer in range(LAYERS) for matrix in MATRICES]
+ADAPTED = [f"{layer}.{matrix}" for layer in range(TAGGER_LAYERS) for matrix in MATRICES]
 BATCH_PIECES = 1024
 UNKNOWN = "[UNK]"
 
@@ -63,7 +64,7 @@ def encode(w: Weights, pieces: Any, marks: Any = None, backend: Backend = NUMPY)
     x = normalize(x.reshape(texts * length, -1), "pieces")
     if marks is not None:
         x = x + w["marks"][marks.reshape(-1)]
-    for layer in range(LAYERS):
+    for layer in range(LAYERS if marks is None else TAGGER_LAYERS):
         attend, mix, widen, narrow = (f"{layer}.{name}" for name in MATRICES)
         heads = linear(x, attend).reshape(texts, length, 3, HEADS, -1).swapaxes(1, 3)
         query, key, value = heads.swapaxes(0, 2).swapaxes(1, 2)  # each [texts, heads, length, width]

@@ -9,7 +9,7 @@ from teduo_gym.language.words import spoken, stem
 from teduo_gym.world.abilities import STOCK, Abilities
 from teduo_gym.world.events import Event
 
-LINKED = 0.45  # the chance from which a phrase is taken to stand for a name
+LINKED = 0.5  # the chance from which a phrase is taken to stand for a name
 
 Chances = Callable[[str, tuple[str, ...], Use], list[float]]
 """That a phrase, so used, stands for each of some names."""
@@ -40,6 +40,10 @@ class Meanings:
         """Whether it is known to happen, in this world or else in MiniGrid."""
         ability = self.abilities.get(kind or "") or STOCK.get(kind or "")
         return bool(ability and ability.events & event)
+
+    def is_learned(self, kind: str) -> bool:
+        """Whether its abilities come from this world's data."""
+        return self.abilities.get(kind, STOCK.get(kind)) is not STOCK.get(kind)
 
     def states_of(self, kind: str | None) -> tuple[str, ...]:
         """The names of a kind's states, or those of every kind."""

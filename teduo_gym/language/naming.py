@@ -7,7 +7,6 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from teduo_gym.core import cells
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.state import State
 from teduo_gym.language.linker import OBJECT, ORDINARY, Use
@@ -15,7 +14,6 @@ from teduo_gym.language.meanings import Meanings
 from teduo_gym.language.tags import NOUNS, TRAITS, Role, Word
 from teduo_gym.language.things import OPENING, Pick, Thing
 from teduo_gym.language.words import LONGEST_NAME, NO_THINGS, spoken
-from teduo_gym.world.abilities import STOCK
 
 PRESENT = 0.5  # added to the chance of a reading whose thing is in the grid
 SEEN = 0.35  # and to that of a kind that the world's data hold
@@ -53,6 +51,19 @@ class Namer:
     def __init__(self, words: Sequence[Word], meanings: Meanings, state: State | None) -> None:
         self._words, self._meanings, self._state = words, meanings, state
         self._kinds = [kind for kind in meanings.vocabulary.kinds if kind not in NO_THINGS]
+        self._join_names()
+
+    def _join_names(self) -> None:
+        """Words that spell a kind's name are one noun, however they were tagged: "red_button" has no colour."""
+        names = set(map(spoken, self._kinds))
+        for end, noun in enumerate(self._words):
+            for start in range(max(0, end + 1 - LONGEST_NAME), end if noun.role in NOUNS else 0):
+                parts = self._words[start:end]
+                if " ".join(word.text for word in (*parts, noun)) in names and not any(
+                    w.role in NOUNS for w in parts
+                ):
+                    for word in parts:
+                        word.role, word.parent, word.sureness = Role.PART, noun, 1.0
 
     def below(self, parent: Word, *roles: Role) -> list[Word]:
         return [word for word in self._words if word.parent is parent and word.role in roles]
@@ -99,14 +110,14 @@ class Namer:
         adjectives = [self.phrase(trait) for trait in traits]
         if noun.refers:
             return [Reading(Thing(earlier.kind if earlier else None))], adjectives
-        phrase, end = self.phrase(noun), self._words.index(noun) + 1
-        for start in range(max(0, end - LONGEST_NAME), end - len(phrase.split())):  # the kind "red_button"
-            name = " ".join(word.text for word in self._words[start:end])
-            if name in map(spoken, self._kinds):
-                phrase, adjectives = name, [self.phrase(t) for t in traits if t not in self._words[start:end]]
-                break
+        phrase = self.phrase(noun)
         names, (*first, last) = [*self._kinds, OBJECT, OPENING], phrase.split()
         links = self._meanings.links(phrase, names, Use.NOUN)
+        if links and all(map(self._is_missing, links)):  # "the box", in a world of crates
+            links = (
+                self._meanings.links(phrase, filter(self._meanings.is_learned, self._kinds), Use.NOUN)
+                or links
+            )
         if first and not links:
             head = self._meanings.links(last, names, Use.NOUN)
             if head.keys() & {OBJECT, "floor"}:  # "the ice tile"
@@ -118,6 +129,13 @@ class Namer:
         ranked = sorted(links, key=lambda name: -links[name])
         general = {} if OBJECT in self._kinds else {OBJECT: None}
         return [Reading(Thing(general.get(n, n)), links[n], _linked(phrase, n)) for n in ranked], adjectives
+
+    def _is_missing(self, kind: str) -> bool:
+        """Whether a kind is only in MiniGrid's table: neither the world's data nor the whole grid hold it."""
+        state, meanings = self._state, self._meanings
+        if not state or state.frame or kind not in self._kinds or meanings.is_learned(kind):
+            return False
+        return not Thing(kind).is_in(state, meanings.vocabulary)
 
     def _is_color(self, trait: Word) -> bool:
         return bool(self._meanings.links(self.phrase(trait), self._meanings.vocabulary.colors, Use.ADJECTIVE))
@@ -205,21 +223,20 @@ class Namer:
     def _placed(self, thing: Thing, role: Role) -> Thing:
         """As BabyAI means it: beside the agent, in its room. If the whole grid holds no such thing, more widely."""
         placed, state = replace(thing, place=PLACES[role]), self._state
-        if not state or (state.grid == _UNSEEN).any() or placed.is_in(state, self._meanings.vocabulary):
+        if not state or state.frame or placed.is_in(state, self._meanings.vocabulary):
             return placed
         how = {Role.LEFT: "west", Role.RIGHT: "east"}.get(role, PLACES[role])
         wider = replace(thing, picks=(*thing.picks, Pick(how)))
         return wider if wider.is_in(state, self._meanings.vocabulary) else placed
 
     def _weighed(self, reading: Reading) -> Reading:
-        thing, abilities = reading.thing, self._meanings.abilities
-        seen = not thing.kind or abilities.get(thing.kind) is not STOCK.get(thing.kind)  # it has been learned
+        thing = reading.thing
+        seen = not thing.kind or self._meanings.is_learned(thing.kind)
         present = self._state is not None and thing.anywhere().is_in(self._state, self._meanings.vocabulary)
         return reading._replace(score=reading.score + SEEN * seen + PRESENT * present)
 
 
 _STRUCTURE = {Role.PART, Role.VERB, Role.Y, Role.ANCHOR, Role.OR, Role.NOT}
-_UNSEEN = cells.cell_of("unseen")
 
 
 def _linked(phrase: str, name: str) -> tuple[str, ...]:

@@ -37,9 +37,9 @@ class GoalReader:
     """
 
     def __init__(self, model: str | LanguageModel = DEFAULT_READER, ask: bool = False) -> None:
-        self.asks, self._answers = ask, Answers(model)
         is_folder = isinstance(model, str) and Path(model, trained.TAGGER).is_file()
-        self._folder = Path(self.name).absolute() if is_folder else files.PRETRAINED / "reader"
+        self._folder = Path(str(model)).absolute() if is_folder else files.PRETRAINED / "reader"
+        self.asks, self._answers = ask, Answers(str(self._folder) if is_folder else model)
         self._is_advised = not (is_folder or ask or self.name in (DEFAULT_READER, FORMAT_1_READER))
         if ask and (is_folder or self.name == DEFAULT_READER):
             raise ConfigError(

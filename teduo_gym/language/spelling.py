@@ -12,19 +12,20 @@ LONGEST = 24
 
 
 def respell(word: str, names: Names, counts: Mapping[str, int], dictionary: Container[str]) -> list[str]:
-    """The word or words that were meant. A word that is known, or near to no one word, stays."""
-    if word in counts or word in dictionary or not (word.isalpha() and 2 < len(word) <= LONGEST):
+    """The word or words that were meant. A word that is known, or near to no one word, stays; "goto" is two."""
+    if word in dictionary or not (word.isalpha() and 2 < len(word) <= LONGEST):
         return [word]
     own = {part for table in names for name in table for part in name.split()}
     if stem(word) in map(stem, own):
         return [word]
     uses = {**counts, **dict.fromkeys(own, max(counts.values()))}
     odds = {meant: uses[meant] * chance for meant, chance in _slips(word) if uses.get(meant, 0) >= COMMON}
-    if odds:
+    if odds and word not in counts:
         best, *others = sorted(odds, key=odds.__getitem__, reverse=True)
         return [word] if others and odds[best] < LEAD * odds[others[0]] else [best]
+    least = COMMON * (400 if word in counts else 20)  # "keycard" must stay whole
     halves = ([word[:i], word[i:]] for i in range(2, len(word) - 1))
-    return next((pair for pair in halves if all(uses.get(half, 0) >= 20 * COMMON for half in pair)), [word])
+    return next((pair for pair in halves if all(uses.get(half, 0) >= least for half in pair)), [word])
 
 
 def _slips(word: str) -> Iterator[tuple[str, float]]:

@@ -17,6 +17,11 @@ CHOICES = {"role": len(Role), "act": len(Act), "order": len(Order), "refers": 2}
 REACH = 16  # pieces, beyond which distances look alike to the choice of a parent
 IDLE = [Role.NONE, Role.HINT, Role.VERB]
 """Mistaking one of these for another leaves a goal's things and order as they are."""
+ALIKE = {
+    **dict.fromkeys((Act.GO, Act.FACE), (Act.GO, Act.FACE)),  # they differ only for what can be walked on
+    Act.CHANGE: tuple(set(Act) - {Act.UNDO}),  # the linker has yet to agree to the verb
+}
+"""The acts whose probability counts towards the sureness of an act."""
 
 
 class Inputs(NamedTuple):
@@ -75,17 +80,21 @@ def _choose(words: list[Word], scores: dict[str, Any], starts: list[int]) -> Non
         word.role = Role(roles.argmax())
         word.sureness = float(roles[IDLE].sum() if word.role in IDLE else roles.max())
     for i, word in enumerate(words):
-        chosen = []
-        if word.role == Role.TARGET:
-            word.act, word.order = Act(odds["act"][i].argmax()), Order(odds["order"][i].argmax())
-            chosen += [odds["act"][i].max(), odds["order"][i].max()]
-        if word.role in NOUNS:
-            word.refers = bool(odds["refers"][i].argmax())
+        word.refers = word.role in NOUNS and bool(odds["refers"][i].argmax())
         if word.role in ATTACHED:
             allowed = parents[i] * [_may_hold(other, word) for other in words]
             word.parent = words[allowed.argmax()] if allowed.any() else None
-            chosen += [] if word.role == Role.VERB else [allowed.max()]
-        word.sureness = float(min([word.sureness, *chosen]))
+            word.sureness = min(word.sureness, 1.0 if word.role == Role.VERB else float(allowed.max()))
+    for i, word in enumerate(words):
+        if word.role == Role.TARGET:
+            # An anchor has a say in the act, since it stands next to words such as "left of".
+            anchors = [
+                j for j, other in enumerate(words) if other.role == Role.ANCHOR and other.parent is word
+            ]
+            acts = softmax(scores["act"][[i, *anchors]].mean(0))
+            word.act, word.order = Act(acts.argmax()), Order(odds["order"][i].argmax())
+            alike = list(ALIKE.get(word.act, [word.act]))
+            word.sureness = float(min(word.sureness, acts[alike].sum(), odds["order"][i].max()))
 
 
 def _may_hold(parent: Word, child: Word) -> bool:

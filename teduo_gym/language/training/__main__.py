@@ -19,9 +19,9 @@ from teduo_gym.language.training.tagging import train_tagger
 class Options:
     out: Path
     """A new folder for the weights."""
-    goals: int = 200_000
+    goals: int = 60_000
     """How many goals are written for the tagger. Each is seen once."""
-    epochs: int = 30
+    epochs: int = 45
     """Passes of the linker over the lexicon."""
     seed: int = 0
 

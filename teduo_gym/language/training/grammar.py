@@ -96,7 +96,8 @@ class Writer:
         known = senses("states")
         sense = known.get(sense_name) or self._rng.choice([each for each in known.values() if each.verbs])
         self._named("states", sense.names[0], 0.7)
-        return self._rng.choice(sense.verbs + sense.verbs[:2] * 2)
+        verb = self._rng.choice(sense.verbs + sense.verbs[:2] * 2)
+        return self._named("things", verb, 0.05)  # "water" and "switch" are kinds too
 
     def _change(self, sense_name: str, target: str) -> str:
         verb = self._verb(sense_name)

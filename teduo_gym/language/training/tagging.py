@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch.nn import functional
+from torch.optim.lr_scheduler import LambdaLR
 from tqdm import tqdm
 
 from teduo_gym.language import weights
@@ -20,10 +21,10 @@ from teduo_gym.language.words import MARKS, split
 from teduo_gym.models.devices import best_dtype
 
 RANK, HIDDEN, POINTER = 32, 384, 64
-LEARNING_RATE, WARM_UP = 2e-3, 0.04
+LEARNING_RATE, WEIGHT_DECAY, WARM_UP = 2.5e-3, 0.05, 0.03
 BATCH_PIECES, BATCHES_A_STEP = 320, 2  # a batch's goals are of one length, so a step mixes several batches
 LONGEST = 96  # pieces
-UNLABELLED = -100
+UNLABELLED, NO_FAULT = -100, -1
 OUTPUTS = (*CHOICES, "parent")
 
 TORCH = Backend(
@@ -60,11 +61,16 @@ def _labels(words: list[Word], inputs: Inputs) -> NDArray[np.int64]:
     start_of = dict(zip(words, inputs.starts, strict=True))
     faulty = any(word.role in FAULTS for word in words)
     for word, start in start_of.items():
-        if faulty and word.role == Role.NONE:  # the goal is refused, whatever its other words are
+        if (
+            faulty and word.role == Role.NONE
+        ):  # the goal is refused, so its other words may have any other role
+            role[start] = NO_FAULT
             continue
         role[start] = word.role
         if word.role == Role.TARGET:
             act[start], order[start] = word.act, word.order
+        if word.role == Role.ANCHOR and word.parent:
+            act[start] = word.parent.act
         if word.role in NOUNS:
             refers[start] = word.refers
         if word.parent:
@@ -98,31 +104,51 @@ def train_tagger(encoder: Encoder, path: Path, goals: int, seed: int) -> None:
 
     frozen = {name: torch.tensor(array, dtype=dtype) for name, array in encoder.weights.items()}
     learned = initial_weights(encoder)
-    optimizer = torch.optim.AdamW(learned.values(), LEARNING_RATE, (0.9, 0.98), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / (WARM_UP * len(steps) + 1), 1 - step / len(steps))
-    )
+    optimizers = _optimizers(learned)
+    schedules = [
+        LambdaLR(optimizer, lambda step: min((step + 1) / (WARM_UP * len(steps) + 1), 1 - step / len(steps)))
+        for optimizer in optimizers
+    ]
     smoothed = 0.0
     for step in (bar := tqdm(steps, "Training the tagger", mininterval=10)):
         current = frozen | {name: tensor.to(dtype) for name, tensor in learned.items()}
         loss = torch.stack([_loss(current, [examples[row] for row in rows]) for rows in step]).mean()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(learned.values(), 1.0)
-        optimizer.step()
-        optimizer.zero_grad()
-        schedule.step()
+        for optimizer, schedule in zip(optimizers, schedules, strict=True):
+            optimizer.step()
+            optimizer.zero_grad()
+            schedule.step()
         smoothed += 0.02 * (loss.item() - smoothed)
         bar.set_postfix(loss=f"{smoothed:.4f}", refresh=False)
     arrays = {name: tensor.detach().numpy() for name, tensor in learned.items()}
     weights.save(path, arrays, {"counts": counts, "goals": goals, "seed": seed})
 
 
+def _optimizers(learned: dict[str, torch.Tensor]) -> list[torch.optim.Optimizer]:
+    """Muon for the hidden matrices, which reaches a far lower loss than AdamW on the same goals."""
+    inner = [
+        name for name in learned if name.endswith((".up", ".down")) or name in ("hidden", "child", "parent")
+    ]
+    matrices, rest = (
+        [learned[name] for name in inner],
+        [learned[name] for name in learned if name not in inner],
+    )
+    return [
+        torch.optim.Muon(matrices, LEARNING_RATE, WEIGHT_DECAY, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(rest, LEARNING_RATE, (0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True),
+    ]
+
+
 def _loss(current: dict[str, torch.Tensor], batch: list[Example]) -> torch.Tensor:
     pieces, marks = torch.tensor([example.inputs[:2] for example in batch]).unbind(1)
     labels = torch.tensor(np.stack([example.labels for example in batch], 1))
     scores = logits(current, pieces, marks, TORCH)
+    is_free, odds = labels[0] == NO_FAULT, scores["role"].float().log_softmax(-1)
+    labels[0, is_free] = UNLABELLED
     losses = [
         functional.cross_entropy(scores[name].float().flatten(0, 1), wanted.flatten(), reduction="sum")
         for name, wanted in zip(OUTPUTS, labels, strict=True)
     ]
-    return torch.stack(losses).sum() / BATCH_PIECES
+    free = -odds[is_free][:, : min(FAULTS)].logsumexp(-1).sum()
+    return (torch.stack(losses).sum() + free) / BATCH_PIECES

@@ -99,7 +99,7 @@ def _tag(node: _Node) -> None:
     elif label in _WHOLE:
         for word in words:
             word.role, word.parent = _ROLES.get(label, Role.NONE), None
-    elif label in _ACTS:
+    elif label in _ACTS.keys() - {"go"}:  # that is the default, and a "face" inside it stands
         for target in (node.within("carried") or node).below("target"):
             target.head.act = _ACTS[label]
     elif label in _ROLES and not node.within(*_WHOLE):
