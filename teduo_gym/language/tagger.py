@@ -92,7 +92,7 @@ def _choose(words: list[Word], scores: dict[str, Any], starts: list[int]) -> Non
                 j for j, other in enumerate(words) if other.role == Role.ANCHOR and other.parent is word
             ]
             acts = softmax(scores["act"][[i, *anchors]].mean(0))
-            word.act, word.order = Act(acts.argmax()), Order(odds["order"][i].argmax())
+            word.act, word.order = Act(int(acts.argmax())), Order(odds["order"][i].argmax())
             alike = list(ALIKE.get(word.act, [word.act]))
             word.sureness = float(min(word.sureness, acts[alike].sum(), odds["order"][i].max()))
 
