@@ -15,7 +15,7 @@ from teduo_gym.runs.folder import RunFolder
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=[1])
+@pytest.fixture(params=[1, 2])
 def folder(request, tmp_path):
     return RunFolder(shutil.copytree(STORED / f"v{request.param}", tmp_path / "run"))
 
@@ -43,6 +43,7 @@ def test_the_run_resumes(folder):
     assert folder.results.exists()
 
 
+@pytest.mark.parametrize("folder", [1], indirect=True)
 def test_the_command_that_made_the_run_still_accepts_it(folder):
     sizes = ["--transitions=2000", "--examples=400", "--layers=1", "--episodes=3"]
     before = folder.stored_config()
@@ -54,6 +55,7 @@ def test_the_command_that_made_the_run_still_accepts_it(folder):
             assert (folder.root / path.relative_to(STORED / "v1")).read_bytes() == path.read_bytes()
 
 
+@pytest.mark.parametrize("folder", [1], indirect=True)
 def test_a_stored_run_keeps_its_settings_and_names_its_damage(folder):
     with pytest.raises(SystemExit, match="seed: 0 there, 1 now"):
         cli.main(["run", f"--out={folder.root}", "--seed=1"])
