@@ -367,6 +367,12 @@ def test_explain_shows_each_decision(reader):
     assert explanation.endswith("picked up a blue box.")
 
 
+@pytest.mark.parametrize(("adjective", "kind"), [("spherical", "ball"), ("cubic", "box"), ("shiny", None)])
+def test_a_shape_picks_a_kind_out_of_all_things(reader, adjective, kind):
+    (clause,) = reader.read(f"pick up the {adjective} red thing").clauses
+    assert (clause.target.kind, clause.target.color) == (kind, "red")
+
+
 class BoxLover:
     name = "box lover"
 

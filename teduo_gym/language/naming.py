@@ -124,11 +124,22 @@ class Namer:
                 links = self._meanings.links(" ".join(first), self._kinds, Use.NOUN)
             if head and not links:
                 phrase, links, adjectives = last, head, [*adjectives, " ".join(first)]
+        for adjective in adjectives if OBJECT in links and OBJECT not in self._kinds else ():
+            if shaped := self._shaped(adjective):
+                phrase, links, adjectives = adjective, shaped, [a for a in adjectives if a != adjective]
+                break
         if not links:
             raise GoalError(f"this world has no {phrase!r}. Its things are: {', '.join(self._kinds)}.")
         ranked = sorted(links, key=lambda name: -links[name])
         general = {} if OBJECT in self._kinds else {OBJECT: None}
         return [Reading(Thing(general.get(n, n)), links[n], _linked(phrase, n)) for n in ranked], adjectives
+
+    def _shaped(self, adjective: str) -> dict[str, float]:
+        """The kinds that an adjective picks out of all objects, as "round" does. Colours and states pick none."""
+        meanings = self._meanings
+        if meanings.links(adjective, [*meanings.vocabulary.colors, *meanings.states_of(None)], Use.ADJECTIVE):
+            return {}
+        return meanings.links(adjective, self._kinds, Use.NOUN)
 
     def _is_missing(self, kind: str) -> bool:
         """Whether a kind is only in MiniGrid's table: neither the world's data nor the whole grid hold it."""
