@@ -66,15 +66,18 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["results.md"]
 
 
-def test_a_run_killed_in_every_stage_ends_as_an_uninterrupted_one(tiny_run, tmp_path):
-    command = [sys.executable, "-m", "teduo_gym.cli", "run", f"--out={tmp_path}", *TINY_ARGUMENTS]
+def test_a_run_killed_in_every_stage_ends_as_an_uninterrupted_one(tmp_path):
+    # Both run in fresh processes, as a run stores MiniGrid's table of kinds, to which other tests add.
+    start = [sys.executable, "-m", "teduo_gym.cli", "run", *TINY_ARGUMENTS]
+    subprocess.run([*start, f"--out={tmp_path / 'straight'}"], check=True, capture_output=True)
+    command = [*start, f"--out={tmp_path / 'killed'}"]
     for sign in ("collect:", "label:", "label: done", "validation_loss", "evaluate planner"):
         with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
             assert any(sign in line for line in process.stderr)
             process.kill()
         assert process.returncode == -signal.SIGKILL
     subprocess.run(command, check=True, capture_output=True)
-    ended, straight = contents(tmp_path), contents(tiny_run)
+    ended, straight = contents(tmp_path / "killed"), contents(tmp_path / "straight")
     assert ended.keys() == straight.keys()
     timed = {"training.json", "finetune.json"}  # a time, and its checksum
     assert {path.name for path in ended if ended[path] != straight[path]} <= timed
