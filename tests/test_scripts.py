@@ -65,7 +65,7 @@ def test_a_users_env_is_learned_in_spawned_workers(tmp_path):
 
 def test_the_readmes_example(tmp_path):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    assert python("-c", example, cwd=tmp_path).strip() == "True"
+    assert python("-c", example, cwd=tmp_path).strip().endswith("- solved")
 
 
 def test_a_built_wheel_holds_the_agents_and_runs_outside_the_checkout(tmp_path):
