@@ -72,7 +72,7 @@ def test_checkpointing_and_accumulation_leave_the_gradient_as_it_is(student, tmp
 
     student.save(tmp_path / "student")
     loaded = Student.load(tmp_path / "student")
-    assert loaded.merged().backbone is loaded.backbone
+    assert loaded.answerer() == loaded.answer  # with no second copy of the weights
     assert {weight.dtype for weight in loaded.parameters()} == {best_dtype(best_device())}
 
 

@@ -57,19 +57,20 @@ def test_the_loss_and_its_gradients_are_the_stock_ones(student):
     loss = student.loss(rows)
     (loss + wanted).backward()
     assert loss.item() == pytest.approx(wanted.item(), rel=1e-4)
-    assert student.merged().loss(rows).item() == pytest.approx(wanted.item(), rel=1e-4)
     for ours, theirs in zip(student.backbone.parameters(), stock.parameters(), strict=True):
         if theirs.requires_grad:
             assert (ours.grad - theirs.grad).norm() <= 1e-3 * theirs.grad.norm()
 
 
-def test_a_batch_is_answered_as_each_prompt_is_alone(student):
-    def answer(model, numbers):
+def test_a_batch_is_answered_as_transformers_answers_each_prompt_alone(student):
+    def plans(answer, numbers):
         rngs = [np.random.default_rng(number) for number in numbers]
-        return model.answer([EXAMPLES[number].prompt for number in numbers], [1.0] * len(rngs), rngs)
+        return answer([EXAMPLES[number].prompt for number in numbers], [1.0] * len(rngs), rngs)
 
-    alone = [answer(student, [number])[0] for number in range(len(EXAMPLES))]
-    assert answer(student.merged(), range(len(EXAMPLES))) == alone
+    alone = [plans(student.answer, [number])[0] for number in range(len(EXAMPLES))]
+    assert student.is_small == (student.backbone.config.model_type == "llama")
+    assert plans(student.answer, range(len(EXAMPLES))) == alone
+    assert plans(student.answerer(), range(len(EXAMPLES))) == alone
     assert len(set(alone)) > 5
 
 
@@ -79,7 +80,7 @@ def test_a_narrowing_that_drops_nothing_leaves_the_function_as_it_is():
         np.linalg.qr(rng.normal(size=(576, 576)))[0].astype(np.float32),
         np.array([rng.permutation(1536) for _ in range(2)]),
     )
-    whole, narrowed = (Student(settings, narrowing=own).merged() for own in (None, turned))
+    whole, narrowed = (Student(settings, narrowing=own) for own in (None, turned))
     rows = whole.tokenize(EXAMPLES[:4])
     assert narrowed.loss(rows).item() == pytest.approx(whole.loss(rows).item(), rel=1e-3)
 
@@ -116,8 +117,8 @@ def test_a_policy_that_has_answered_can_be_copied_and_sent_to_a_worker(shipped):
 
 def test_threads_can_share_a_student(shipped):
     def answer(example):
-        return student.answer([example.prompt] * 2, [0.0] * 2, [None] * 2)
+        return quick([example.prompt] * 2, [0.0] * 2, [None] * 2)
 
-    student = shipped.student.merged()
+    quick = shipped.student.answerer()
     with ThreadPoolExecutor(4) as threads:
         assert list(threads.map(answer, EXAMPLES)) == list(map(answer, EXAMPLES))

@@ -12,6 +12,7 @@ from teduo_gym.agents.teduo.solvers.mdp import MDPs
 from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
 from teduo_gym.agents.teduo.solvers.qlearning import DISCOUNT
 from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
+from teduo_gym.agents.teduo.student.rounds import Rounds
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core.cells import ACTIONS
 from teduo_gym.world.learning.learner import learn_rules
@@ -91,13 +92,12 @@ class Drawn:
 
 def finetuning(level):
     """With its validation and its checkpoint."""
-    from teduo_gym.agents.teduo.student.distributed import Team
     from teduo_gym.agents.teduo.student.finetune import finetune
 
     def train(source):
         with tempfile.TemporaryDirectory() as name:
             settings = Finetuning(examples=EXAMPLES, rounds=1)
-            finetune(source, settings, Path(name, "best"), Path(name, "last"), Team())
+            finetune(Rounds(source, settings), Path(name, "best"), Path(name, "last"))
             return clock() - source.last_asked  # once the model is loaded
 
     return 1e3 * min(map(train, [Drawn(level)] * 2)) / EXAMPLES

@@ -5,9 +5,11 @@ import os
 import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
+
+from threadpoolctl import threadpool_limits
 
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.extras import require
@@ -15,6 +17,7 @@ from teduo_gym.core.extras import require
 Workers = int | str
 """A number of processes on this machine, or a Ray cluster's address, such as "auto"."""
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+Start = Callable[[Callable[[], Any]], Future]
 
 
 @contextmanager
@@ -25,12 +28,18 @@ def pool(workers: Workers) -> Iterator[Map]:
     elif workers <= 1:
         yield map
     else:
-        # Forking a process that has used torch's threads can hang, so workers are spawned.
-        executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker)
-        try:
+        with _processes(workers) as executor:
             yield executor.map
-        finally:
-            executor.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def helper(is_apart: bool) -> Iterator[Start]:
+    """Starts jobs in one other process, while this one goes on. Unless `is_apart`, each is done here, at once."""
+    if is_apart:
+        with _processes(1) as executor:
+            yield executor.submit
+    else:
+        yield _do_now
 
 
 def cores() -> int:
@@ -49,9 +58,26 @@ def cluster_address(address: str) -> str:
     return address
 
 
+def _do_now(job: Callable[[], Any]) -> Future:
+    future: Future = Future()
+    future.set_result(job())
+    return future
+
+
+@contextmanager
+def _processes(count: int) -> Iterator[ProcessPoolExecutor]:
+    """Forking a process that has used torch's threads can hang, so workers are spawned."""
+    executor = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
+    try:
+        yield executor
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
 def _start_worker() -> None:
     """One thread for each worker, and no worker outlives a parent that was killed."""
     os.environ["OMP_NUM_THREADS"] = "1"
+    threadpool_limits(1)  # NumPy is loaded already
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():

@@ -25,7 +25,7 @@ Flat = dict[str, Any]  # setting -> value
 # Examples are capped, since kinds of goal share most of what there is to learn.
 FULL = {"transitions": 100_000, "examples_per_skill": 15_000, "most_examples": 60_000, "episodes": 100}
 QUICK = {"transitions": 12_000, "examples_per_skill": 6_000, "most_examples": 10_000, "episodes": 10}
-QUICK_ROUNDS = 4
+QUICK_ROUNDS = 8
 SOLVERS = ("model", "tabular")
 PRESETS = {"cpu": Finetuning(), "direct": DIRECT, "paper": PAPER}
 DIRECT_ENVS = ["Teduo/GoToLocal-v0", "BabyAI-PickupDist-v0"]  # a maze has too many things to list

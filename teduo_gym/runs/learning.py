@@ -25,6 +25,7 @@ from teduo_gym.agents.teduo.solvers.practice import ModelTeacher
 from teduo_gym.agents.teduo.solvers.starts import count_skills
 from teduo_gym.agents.teduo.solvers.tabular import PATHS, Paths, TabularTeacher
 from teduo_gym.agents.teduo.student.distributed import Team
+from teduo_gym.agents.teduo.student.rounds import Rounds, Teacher
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files, parallel
 from teduo_gym.core.errors import GoalError
@@ -161,7 +162,7 @@ class Learning:
         save_grounds(folder.agent, TeduoPolicy.name, self.reader, self.rules, self._own_labels, abstraction)
 
     def train(self) -> dict[str, Any]:
-        from teduo_gym.agents.teduo.student.finetune import Teacher, finetune
+        from teduo_gym.agents.teduo.student.finetune import finetune
 
         folder, stored = self.folder, self.config["finetune"]
         skills = count_skills(self.labels.clauses, self.data, traits_of(self.rules))
@@ -176,16 +177,8 @@ class Learning:
             teacher = TabularTeacher(self.rules, self.solved, self.labels, paths, style, reworded)
         else:
             teacher = ModelTeacher(self.rules, self.data, self.labels, settings, style)
-        history = finetune(
-            teacher,
-            settings,
-            folder.best,
-            folder.checkpoint,
-            self.team,
-            self.seed,
-            self.progress,
-            folder.curves,
-        )
+        rounds, may_spawn = Rounds(teacher, settings, self.team, self.seed), self.workers != 1
+        history = finetune(rounds, folder.best, folder.checkpoint, may_spawn, self.progress, folder.curves)
         return {"examples": examples, **history}
 
     @property

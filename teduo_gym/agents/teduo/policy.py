@@ -61,7 +61,7 @@ class TeduoPolicy(GroundedPolicy):
             )
         self.student = student
         self._style = OwnAbstraction(abstraction) if trained else student.settings.prompt
-        self._answer = student.answer if isinstance(student, ServedStudent) else student.merged().answer
+        self._answer = student.answer if isinstance(student, ServedStudent) else student.answerer()
 
     def begin(self, goal: str, state: State) -> _Memory:
         settings = self.student.settings

@@ -1,66 +1,56 @@
 """How the student writes its plans, word by word, for many prompts at once."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
-import torch
-from torch.nn import functional
+from numpy.typing import NDArray
 
-from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS, longest_plan
+from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS
 from teduo_gym.core.cells import DONE
 
-if TYPE_CHECKING:
-    from teduo_gym.agents.teduo.student.model import Student
-
 GROUP = 32  # prompts of like length are answered this many at once
-LARGE_MODELS_GROUP = 16  # their attention caches are large too
 LEAST_ODDS = 0.002  # against the likeliest word. Sampling draws nothing rarer, such as a step into lava
 
 
-class Question(NamedTuple):
-    tokens: list[int]
-    temperature: float
-    rng: np.random.Generator
+class Draft(Protocol):
+    """A model that has read some prompts, and their plans so far."""
+
+    logits: NDArray[np.float32]  # (plans, PLAN_WORDS) for the next word
+
+    def extend(self, kept: list[int], words: list[int]) -> None:
+        """Go on with these rows of `logits` alone, each by one word."""
 
 
-def write_plans(student: Student, questions: Sequence[Question]) -> list[str]:
-    order = sorted(range(len(questions)), key=lambda row: len(questions[row].tokens))
-    plans, size = {}, LARGE_MODELS_GROUP if student.settings.low_memory else GROUP
-    for first in range(0, len(order), size):
-        group = order[first : first + size]
-        for row, plan in zip(group, _decode(student, [questions[row] for row in group]), strict=True):
-            plans[row] = " ".join(PLAN_WORDS[word] for word in plan).removesuffix(f" {END}")
-    return [plans[row] for row in range(len(questions))]
+def write_plans(
+    begin: Callable[[list[list[int]]], Draft],
+    prompts: Sequence[list[int]],
+    temperatures: Sequence[float],
+    rngs: Sequence[np.random.Generator],
+    longest: int,
+    group: int = GROUP,
+) -> list[str]:
+    """A plan for each prompt's tokens. Each is sampled with its own generator, so batching changes no draw."""
+    plans: list[list[int]] = [[] for _ in prompts]
+    order = sorted(range(len(prompts)), key=lambda row: len(prompts[row]))
+    for first in range(0, len(order), group):
+        going = order[first : first + group]
+        draft = begin([prompts[row] for row in going])
+        while True:
+            for row, logits in zip(going, draft.logits, strict=True):
+                plans[row].append(_choose(logits, plans[row], temperatures[row], rngs[row]))
+            kept = [at for at, row in enumerate(going) if PLAN_WORDS[plans[row][-1]] != END]
+            going = [going[at] for at in kept]
+            if not going or len(plans[going[0]]) == longest:
+                break
+            draft.extend(kept, [plans[row][-1] for row in going])
+    return [" ".join(PLAN_WORDS[word] for word in plan).removesuffix(f" {END}") for plan in plans]
 
 
-@torch.inference_mode()
-def _decode(student: Student, questions: Sequence[Question]) -> list[list[int]]:
-    width = max(len(question.tokens) for question in questions)
-    padded = student.tensor([[-1] * (width - len(own)) + own for own, _, _ in questions])
-    tokens, mask, cache = padded.clamp(min=0), padded >= 0, None
-    plans: list[list[int]] = [[] for _ in questions]
-    going = list(range(len(questions)))
-    while True:
-        ends = torch.arange(tokens.shape[1] - 1, tokens.numel(), tokens.shape[1], device=tokens.device)
-        logits, cache = student(tokens, ends, mask, cache)
-        for row, scores in zip(going, logits.cpu().numpy(), strict=True):
-            plans[row].append(_choose(scores, plans[row], questions[row]))
-        kept = [at for at, row in enumerate(going) if PLAN_WORDS[plans[row][-1]] != END]
-        if not kept or len(plans[going[0]]) == longest_plan(student.settings.prompt):
-            return plans
-        if len(kept) < len(going):
-            cache.batch_select_indices(student.tensor(kept))
-            going, mask = [going[at] for at in kept], mask[kept]
-        tokens = student.tensor([[student.plan_ids[plans[row][-1]]] for row in going])
-        mask = functional.pad(mask, (0, 1), value=True)
-
-
-def _choose(logits: np.ndarray, plan: list[int], question: Question) -> int:
+def _choose(
+    logits: NDArray[np.float32], plan: list[int], temperature: float, rng: np.random.Generator
+) -> int:
     """The next word. A plan starts with an action, and a count can only follow one."""
-    _, temperature, rng = question
     scores = logits.copy()
     if not plan:
         scores[DONE:] = -np.inf

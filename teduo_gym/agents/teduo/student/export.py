@@ -46,7 +46,7 @@ def export_checkpoint(agent_folder: Path, out: Path) -> None:
         tokenizer = _plain_tokenizer(student.tokenizer)
         rows = [*student.plan_ids[:-1], tokenizer.eos_token_id]  # a plan ends as any text does
         tokens = student.tokenizer.encode(PROBE, add_special_tokens=False)
-        wanted = student(torch.tensor([tokens]), torch.tensor([len(tokens) - 1]))[0][0, :DONE]
+        wanted = student(torch.tensor([tokens]), torch.tensor([len(tokens) - 1]))[0, :DONE]
         _save(_causal_model(student, rows), draft)
         tokenizer.save_pretrained(draft)
         _check(draft, student, rows, wanted)
@@ -110,7 +110,7 @@ def _widen(config: Any, weights: dict[str, Tensor], head: Tensor) -> tuple[dict[
 
 
 def _add_gates(weights: dict[str, Tensor], head: Tensor, rows: list[int], first: int) -> None:
-    """Stand in for the bias that the head lacks, and for the masks of `Student.answer`.
+    """Stand in for the bias that the head lacks, and for the masks of decoding.py.
 
     A gate is a spare unit that a token's embedding sets, too faintly to move a norm. It rides the residual
     stream to the last norm, which makes it large, and there it vetoes some rows of the head.

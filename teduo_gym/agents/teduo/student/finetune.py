@@ -1,41 +1,36 @@
 """Step 3: fine-tune the language model on a teacher's plans (the paper's section 3.3)."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 from tqdm.auto import tqdm
 
-from teduo_gym.agents.teduo.prompting import Answer, Example
-from teduo_gym.agents.teduo.student.distributed import Team
+from teduo_gym.agents.teduo.prompting import Example
 from teduo_gym.agents.teduo.student.model import Row, Student
 from teduo_gym.agents.teduo.student.narrowing import Narrowing, find_narrowing
 from teduo_gym.agents.teduo.student.optimizer import Optimizer
-from teduo_gym.agents.teduo.student.settings import Finetuning
-from teduo_gym.core import files
+from teduo_gym.agents.teduo.student.rounds import Rounds
+from teduo_gym.core import files, parallel
 from teduo_gym.core.curves import VALIDATION_LOSS, Curves
 from teduo_gym.models.devices import best_device, best_dtype
 
-TEACHER_ONLY = 0.15  # the share of rounds before the student is good enough to be worth following
 POINTS = 10  # of the training curve, in each round
-
-
-class Teacher(Protocol):
-    def examples(
-        self, count: int, rng: np.random.Generator, student: Answer | None = None
-    ) -> list[Example]: ...
+WORTH_A_PROCESS = 2000  # examples
+FOLLOWED = "followed."  # in a checkpoint, the weights that the next round's examples were drawn with
 
 
 def finetune(
-    teacher: Teacher,
-    settings: Finetuning,
+    rounds: Rounds,
     best: Path,
     checkpoint: Path,
-    team: Team,
-    seed: int = 0,
+    may_spawn: bool = False,
     progress: bool = False,
     curve_folder: Path | None = None,
 ) -> dict[str, Any]:
@@ -43,68 +38,82 @@ def finetune(
 
     Every round has its own seed, so resuming from `checkpoint` ends as an uninterrupted run would.
     """
-    held_out = min(settings.validation_examples, settings.examples // 10 + 1)  # at most Table B.1's tenth
-    validation = teacher.examples(held_out, np.random.default_rng([seed, 0]))
-    state, history = _begin(settings, validation, checkpoint, team)
-    torch.manual_seed(seed)
+    settings, team, validation = rounds.settings, rounds.team, rounds.validation()
+    state, history = _begin(rounds, validation, checkpoint)
+    torch.manual_seed(rounds.seed)
     texts = [example.prompt for example in validation if settings.prompt == "direct"]
     student = Student(settings, best_dtype(best_device()), narrowing=Narrowing.among(state), texts=texts)
-    optimizer = Optimizer(student.trained(), team)
-    if losses := history["validation_losses"]:
-        optimizer.restore(state)
-    start = time.perf_counter() - history["seconds"]
+    optimizer, losses = Optimizer(student.trained(), team), history["validation_losses"]
+    started = time.perf_counter() - history["seconds"]
     curves = Curves(curve_folder if team.leads else None, piece=len(losses))
-
-    size = max(settings.examples // (settings.rounds * team.size), 1)  # each process draws its own share
-    seen = size * settings.epochs
+    seen = rounds.size * settings.epochs
     bar = tqdm(
         desc="finetune", total=seen * settings.rounds, initial=seen * len(losses), disable=not progress
     )
-    for number in range(len(losses), settings.rounds):
-        rng = np.random.default_rng([seed, 1 + team.rank, number])
-        torch.manual_seed(int(rng.integers(2**31)))
-        own = int(size * settings.student_share) if number >= TEACHER_ONLY * settings.rounds else 0
-        examples = teacher.examples(size - own, rng)
-        examples += teacher.examples(own, rng, student.merged().answer) if own else []
 
-        rows = student.train().tokenize(examples)
-        batches = [
-            batch for _ in range(settings.epochs) for batch in _batches(rows, settings.batch_size, rng)
-        ]
-        for step, batch in enumerate(batches):
-            done = (number + (step + 0.5) / len(batches)) / settings.rounds
-            loss = accumulate(student, batch)
-            optimizer.step(
-                settings.learning_rate * min(done / settings.warmup, 1 - done), settings.max_grad_norm
-            )
-            curves.add_loss(number * len(batches) + step + 1, loss, len(batches) // POINTS)
-            bar.update(len(batch))
+    def order(number: int) -> Future[list[Example]]:
+        return start(partial(rounds.draw, number, student.answerer() if rounds.follows(number) else None))
 
-        losses.append(_validate(student.merged(), validation))
-        curves.add(VALIDATION_LOSS, (number + 1) * len(batches), losses[-1])
-        curves.write()
-        if team.leads and losses[-1] == min(losses):
-            student.save(best)
-        history["updates"] = (number + 1) * len(batches)
-        history["seconds"] = time.perf_counter() - start
-        if team.leads:
-            files.write_arrays(checkpoint, "checkpoint", state | optimizer.state(), history)
-        bar.set_postfix(validation_loss=f"{losses[-1]:.3f}")
-    bar.close()
+    with bar, _drawing(student, may_spawn) as start:
+        if any(name.startswith(FOLLOWED) for name in state):
+            student.set_weights(state, FOLLOWED)
+        coming = order(len(losses))
+        if losses:
+            optimizer.restore(state)
+        for number in range(len(losses), settings.rounds):
+            examples, coming = coming.result(), order(number + 1)
+            state |= student.weights(FOLLOWED) if rounds.follows(number + 1) else {}
+            rng = rounds.rng(number).spawn(1)[0]
+            torch.manual_seed(int(rng.integers(2**31)))
+            rows = student.train().tokenize(examples)
+            batches = [b for _ in range(settings.epochs) for b in _batches(rows, settings.batch_size, rng)]
+            for step, batch in enumerate(batches):
+                done = (number + (step + 0.5) / len(batches)) / settings.rounds
+                rate = settings.learning_rate * min(done / settings.warmup, 1 - done)
+                loss = accumulate(student, batch)
+                optimizer.step(rate, settings.max_grad_norm)
+                curves.add_loss(number * len(batches) + step + 1, loss, len(batches) // POINTS)
+                bar.update(len(batch))
+
+            losses.append(_validate(student.eval(), validation))
+            history |= {"updates": (number + 1) * len(batches), "seconds": time.perf_counter() - started}
+            curves.add(VALIDATION_LOSS, history["updates"], losses[-1])
+            curves.write()
+            if team.leads and losses[-1] == min(losses):
+                student.save(best)
+            if team.leads:
+                files.write_arrays(checkpoint, "checkpoint", state | optimizer.state(), history)
+            bar.set_postfix(validation_loss=f"{losses[-1]:.3f}")
     return history
 
 
 def _begin(
-    settings: Finetuning, samples: Sequence[Example], checkpoint: Path, team: Team
+    rounds: Rounds, samples: Sequence[Example], checkpoint: Path
 ) -> tuple[files.Arrays, dict[str, Any]]:
     """The checkpoint's arrays and history or, if there is none, the narrowing and an empty history."""
     if checkpoint.exists():
         return files.read_arrays(checkpoint, "checkpoint")
     # Neighbours come from one episode, and are much alike.
     texts = [samples[row].text for row in np.random.default_rng(0).permutation(len(samples))]
-    narrowing = team.agree(find_narrowing(settings, texts) if team.leads else None)
-    cost = {"seconds": 0.0, "threads": torch.get_num_threads(), "processes": team.size}
+    narrowing = rounds.team.agree(find_narrowing(rounds.settings, texts) if rounds.team.leads else None)
+    cost = {"seconds": 0.0, "threads": torch.get_num_threads(), "processes": rounds.team.size}
     return narrowing.arrays() if narrowing else {}, {"validation_losses": [], **cost}
+
+
+@contextmanager
+def _drawing(student: Student, may_spawn: bool) -> Iterator[parallel.Start]:
+    """A small student trains on one thread less, which leaves a core to the process that draws its examples.
+
+    It does so even if none is spawned, since the number of threads decides how sums are rounded.
+    """
+    threads, settings = torch.get_num_threads(), student.settings
+    is_shared = student.is_small and settings.examples >= WORTH_A_PROCESS and not settings.abstraction
+    torch.set_num_threads(max(threads - is_shared, 1))
+    try:
+        with parallel.helper(is_shared and may_spawn) as start:
+            yield start
+    finally:
+        torch.set_num_threads(threads)
 
 
 def accumulate(student: Student, batch: Sequence[Row]) -> float:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,17 +15,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from teduo_gym.abstraction import describers
-from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS, Example
-from teduo_gym.agents.teduo.student.decoding import Question, write_plans
-from teduo_gym.agents.teduo.student.llama import Llama, is_plain_llama
+from teduo_gym.agents.teduo.prompting import END, PLAN_WORDS, Answer, Example, longest_plan
+from teduo_gym.agents.teduo.student.decoding import GROUP, write_plans
+from teduo_gym.agents.teduo.student.folding import Padded, fold
+from teduo_gym.agents.teduo.student.llama import Layer, is_plain_llama
 from teduo_gym.agents.teduo.student.narrowing import Narrowing, narrow
 from teduo_gym.agents.teduo.student.settings import Finetuning, stored_settings
+from teduo_gym.agents.teduo.student.snapshot import Snapshot, in_blocks
 from teduo_gym.core import files
 from teduo_gym.core.errors import ModelError
 from teduo_gym.models.devices import best_device, best_dtype, load_causal
 
 HEAD_SCALE = 0.3  # the pretrained output rows start far too sure of themselves on this task
 ROWS = 32  # oneDNN compiles a kernel for each shape of matrix, so the places read are rounded up to this
+SMALL = 20_000_000  # weights in the layers. Up to here a CPU answers quickly, and a copy costs little
 
 
 class Row(NamedTuple):
@@ -56,7 +59,6 @@ class Student(nn.Module):
         self.tokenizer, model = load_causal(settings.model, dtype=dtype, **settings.depth)
         needs_stock = settings.low_memory or settings.lora_dropout or settings.prompt in ("listing", "paper")
         self._is_lean = is_plain_llama(model.config) and not needs_stock
-        self._folded: Llama | None = None
         if settings.low_memory:
             if not model.supports_gradient_checkpointing:
                 raise ModelError(f"{settings.model} cannot checkpoint its gradients. Give --no-low-memory.")
@@ -74,6 +76,7 @@ class Student(nn.Module):
 
         head = model.get_output_embeddings().weight[self.plan_ids].detach()
         head = narrow(model.base_model, head, narrowing) if narrowing else head
+        self.is_small = self._is_lean and model.base_model.num_parameters(exclude_embeddings=True) <= SMALL
         embedding = model.get_input_embeddings().weight
         slots = torch.zeros(len(embedding), dtype=torch.long)
         slots[self.word_ids] = torch.arange(1, len(self.word_ids) + 1)
@@ -94,23 +97,17 @@ class Student(nn.Module):
         self._embedding = self.backbone.get_input_embeddings()
         self.to(best_device())
 
-    def forward(
-        self, tokens: Tensor, read: Tensor, mask: Tensor | None = None, cache: Any = None
-    ) -> tuple[Tensor, Any]:
-        """Logits over `PLAN_WORDS` at the flat places `read`, and the attention cache. `mask` is False on padding."""
+    def forward(self, tokens: Tensor, read: Tensor) -> Tensor:
+        """Logits over `PLAN_WORDS` at the flat places `read`. Padding is on the right, so it needs no mask."""
+        inputs = self.embed(tokens)
         if self._is_lean:
-            states, cache = (self._folded or Llama(self.backbone))(self.embed(tokens), read, mask, cache)
+            llama = fold(self.backbone)
+            states = llama.run(inputs.flatten(0, 1), read, Padded(llama, tokens.shape[1]))
         else:
-            positions = None if mask is None else (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
-            output = self.backbone(
-                inputs_embeds=self.embed(tokens),
-                attention_mask=mask,
-                position_ids=positions,
-                cache=cache,
-                use_cache=mask is not None,
-            )
-            states, cache = output.last_hidden_state.flatten(0, 1)[read], output.cache
-        return functional.linear(states, self.head).float(), cache
+            states = self.backbone(inputs_embeds=inputs, use_cache=False).last_hidden_state.flatten(0, 1)[
+                read
+            ]
+        return functional.linear(states, self.head).float()
 
     def embed(self, tokens: Tensor) -> Tensor:
         return self._embedding(tokens) + self.corrections(self.slots[tokens])
@@ -125,37 +122,53 @@ class Student(nn.Module):
         return rows
 
     def loss(self, rows: Sequence[Row]) -> Tensor:
-        """The mean negative log-likelihood of a row's words. Padding is on the right, so it needs no mask."""
+        """The mean negative log-likelihood of a row's words."""
         width = max(len(row.tokens) for row in rows)
         tokens = self.tensor([row.tokens + [0] * (width - len(row.tokens)) for row in rows])
         read = [number * width + column for number, row in enumerate(rows) for column in row.words]
-        logits, _ = self(tokens, self.tensor(read + [0] * (-len(read) % ROWS)))
+        logits = self(tokens, self.tensor(read + [0] * (-len(read) % ROWS)))
         wanted = self.tensor([word for row in rows for word in row.words.values()])
         return functional.cross_entropy(logits[: len(read)], wanted, reduction="sum") / len(rows)
 
     def answer(
         self, prompts: Sequence[str], temperatures: Sequence[float], rngs: Sequence[np.random.Generator]
     ) -> list[str]:
-        """A plan for each prompt. Each is sampled with its own generator, so batching changes no draw."""
-        return write_plans(self, list(map(Question, self._encode(prompts), temperatures, rngs)))
+        """Through transformers, on the model's device."""
+        group = GROUP // 2 if self.settings.low_memory else GROUP  # a large model's attention cache is large
+        longest = longest_plan(self.settings.prompt)
+        return write_plans(partial(_Draft, self), self._encode(prompts), temperatures, rngs, longest, group)
 
     @torch.no_grad()
-    def merged(self) -> Student:
-        """For answering until the next update, with the adapters folded in once if `Llama` serves. Copies no model."""
-        twin = copy.copy(self.eval())
-        twin._folded = Llama(self.backbone) if self._is_lean else None
-        return twin
+    def answerer(self) -> Answer:
+        """The quickest way to answer. A small student's keeps the weights of this moment."""
+        if not self.is_small:
+            return self.eval().answer
+        llama = fold(self.backbone)
+        layers = [Layer(*(in_blocks(_array(matrix)) for matrix in layer)) for layer in llama.layers]
+        embeddings = _array(self._embedding.weight)
+        embeddings[self.word_ids] += _array(self.corrections.weight[1:])
+        return Snapshot(
+            self.tokenizer.backend_tokenizer,
+            embeddings,
+            llama._replace(layers=layers, norm=_array(llama.norm), rates=_array(llama.rates)),
+            _array(self.head),
+            self.plan_ids,
+            longest_plan(self.settings.prompt),
+        ).answer
 
     def trained(self) -> dict[str, nn.Parameter]:
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
-    def set_weights(self, arrays: files.Arrays) -> None:
-        with torch.no_grad():
-            for name, weight in self.trained().items():
-                weight.copy_(torch.tensor(arrays[name]))
+    def weights(self, prefix: str = "", dtype: torch.dtype = torch.float32) -> files.Arrays:
+        return {prefix + name: _array(weight, dtype) for name, weight in self.trained().items()}
+
+    @torch.no_grad()
+    def set_weights(self, arrays: files.Arrays, prefix: str = "") -> None:
+        for name, weight in self.trained().items():
+            weight.copy_(torch.tensor(arrays[prefix + name]))
 
     def save(self, path: Path) -> None:
-        arrays = {name: weight.detach().half().cpu().numpy() for name, weight in self.trained().items()}
+        arrays = self.weights(dtype=torch.float16)
         arrays |= self.narrowing.arrays() if self.narrowing else {}
         notes = {"settings": asdict(self.settings), "words": self.word_ids}
         files.write_arrays(path, "student", arrays, notes)
@@ -179,3 +192,38 @@ class Student(nn.Module):
 
     def tensor(self, values: Sequence[Any]) -> Tensor:
         return torch.tensor(values, device=self.head.device)
+
+
+def _array(tensor: Tensor, dtype: torch.dtype = torch.float32) -> np.ndarray:
+    return tensor.detach().to("cpu", dtype, copy=True).numpy()
+
+
+class _Draft:
+    """Some prompts, padded on the left, and their plans so far, in transformers' attention cache."""
+
+    def __init__(self, student: Student, prompts: Sequence[list[int]]) -> None:
+        width = max(map(len, prompts))
+        padded = student.tensor([[-1] * (width - len(prompt)) + prompt for prompt in prompts])
+        self._student, self._mask = student, padded >= 0
+        self._read(padded.clamp(min=0), None)
+
+    def extend(self, kept: list[int], words: list[int]) -> None:
+        student = self._student
+        if len(kept) < len(self._mask):
+            self._cache.batch_select_indices(student.tensor(kept))
+        self._mask = functional.pad(self._mask[kept], (0, 1), value=True)
+        self._read(student.tensor([[student.plan_ids[word]] for word in words]), self._cache)
+
+    @torch.inference_mode()
+    def _read(self, tokens: Tensor, cache: Any) -> None:
+        output = self._student.backbone(
+            inputs_embeds=self._student.embed(tokens),
+            attention_mask=self._mask,
+            position_ids=(self._mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :],
+            cache=cache,
+            use_cache=True,
+        )
+        self._cache: Any = output.cache
+        self.logits = (
+            functional.linear(output.last_hidden_state[:, -1], self._student.head).float().cpu().numpy()
+        )
