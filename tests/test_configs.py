@@ -44,7 +44,7 @@ def test_a_stored_run_keeps_its_older_defaults(monkeypatch):
     options = RunOptions(quick=True, preset="paper", seed=2)
     stored = resolve(options)
     monkeypatch.setattr(config, "DEFAULT_READER", "a/newer-reader")
-    monkeypatch.setitem(config.QUICK, "transitions", 1)
+    monkeypatch.setattr(config, "QUICK", config.QUICK._replace(transitions=1))
     assert resolve(options, stored) == stored != resolve(options)
 
 

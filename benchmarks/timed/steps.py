@@ -15,6 +15,7 @@ from teduo_gym.agents.teduo.solvers.state_hashes import StateKeys
 from teduo_gym.agents.teduo.student.rounds import Rounds
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core.cells import ACTIONS
+from teduo_gym.core.files import PRETRAINED
 from teduo_gym.world.learning.learner import learn_rules
 from teduo_gym.world.steps import Steps
 from timed.bench import Race, clock, dataset, labels, prepare, seconds, stock_model  # noqa: F401
@@ -158,6 +159,31 @@ def stock_trainer(level, small_head=False):
     return 1e3 * min(map(train, [Drawn(level).drawn] * 2)) / EXAMPLES
 
 
+def optimising(level, stock=False):
+    """One update of the shipped agent's adapters, from their gradients."""
+    import torch
+
+    from teduo_gym.agents.teduo.student.distributed import Team
+    from teduo_gym.agents.teduo.student.model import Student
+    from teduo_gym.agents.teduo.student.optimizer import MOMENTUM, Optimizer
+    from teduo_gym.models.devices import best_device, best_dtype
+
+    student = Student.load(PRETRAINED / "teduo" / "student.safetensors", best_dtype(best_device()))
+    adapters = {name: weight for name, weight in student.trained().items() if "lora_" in name}
+    if stock:
+        step = torch.optim.Muon(adapters.values(), momentum=MOMENTUM, ns_steps=4).step
+    else:
+        step = partial(Optimizer(adapters, Team()).step, 1e-3, 1.0)
+    gradients = [torch.randn_like(weight) for weight in adapters.values()]
+
+    def update():
+        for weight, gradient in zip(adapters.values(), gradients, strict=True):
+            weight.grad = gradient
+        step()
+
+    return 1e3 * seconds(update, 20)
+
+
 RACES = [
     Race("step 1", "s", step_1),
     Race("step 2, model solver", "s", model_solver),
@@ -170,5 +196,13 @@ RACES = [
         "Trainer with peft",
         stock_trainer,
         small_head=partial(stock_trainer, small_head=True),
+    ),
+    Race(
+        "step 3, optimiser",
+        "ms an update",
+        optimising,
+        "torch.optim.Muon",
+        partial(optimising, stock=True),
+        ("Synth",),
     ),
 ]

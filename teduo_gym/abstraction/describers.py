@@ -1,19 +1,19 @@
 """The abstractions that a fine-tuned model can be given, by name."""
 
 from collections.abc import Callable, Hashable
-from typing import Literal, Protocol
+from typing import Protocol
 
 from teduo_gym.abstraction import scene, scene_v1
 from teduo_gym.abstraction.listing import list_state
 from teduo_gym.abstraction.names import Names
 from teduo_gym.abstraction.own import OwnAbstraction, OwnDescriber
+from teduo_gym.abstraction.styles import Style
 from teduo_gym.abstraction.words import POSITION_WORDS, VERBS
 from teduo_gym.core.cells import ACTIONS, DONE
 from teduo_gym.core.state import State
 from teduo_gym.language.goals import Clause
 from teduo_gym.world.traits import Traits
 
-Style = Literal["compact", "listing", "paper", "direct", "compact-v1"]
 Wording = Style | OwnAbstraction
 
 

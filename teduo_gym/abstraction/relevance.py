@@ -179,9 +179,8 @@ class Relevance:
     def _needs(self) -> list[Means]:
         """For the event itself, for the locks on what is sought, and for those in the way here."""
         state, traits, needs = self.state, self.traits, []
-        targets = [state.at(*s.shown) for s in self.sought if s.word == "target"] + [state.hand] * bool(
-            state.hand & TARGET
-        )
+        targets = [state.at(*sought.shown) for sought in self.sought if sought.word == "target"]
+        targets += [state.hand] if state.hand & TARGET else []
         if self.aim.event not in (Event.FACING, Event.STANDING_ON, Event.IN_ROOM_OF):
             needs += [
                 traits.means(traits.ways_to(self.aim.event, cell & CONTENT, self.aim.wanted))
@@ -192,9 +191,9 @@ class Relevance:
         for tiles in groups:
             pooled = Means()
             for tile in tiles:
-                if self.role(cell := state.at(*tile)) == Role.LOCK and not (
-                    cell & TARGET and self.aim.event == Event.FACING
-                ):
+                cell = state.at(*tile)
+                is_only_faced = cell & TARGET and self.aim.event == Event.FACING
+                if self.role(cell) == Role.LOCK and not is_only_faced:
                     pooled |= traits.to_pass(cell & CONTENT)
             needs.append(pooled)
         return needs + self._barriers
@@ -203,11 +202,9 @@ class Relevance:
     def _barriers(self) -> list[Means]:
         """For locks that are no doors, such as water or thickets, which may be in the way anywhere."""
         is_barrier = (self.traits.roles(EMPTY) == Role.LOCK) & ~self.traits.doors
-        barriers = (
-            self._content[is_barrier.take(self._content) & (self.state.grid & MARKS == 0)]
-            if is_barrier.any()
-            else ()
-        )
+        if not is_barrier.any():
+            return []
+        barriers = self._content[is_barrier.take(self._content) & (self.state.grid & MARKS == 0)]
         return [self.traits.to_pass(cell) for cell in np.unique(barriers).tolist()]
 
     @cached_property

@@ -15,8 +15,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from teduo_gym.abstraction.describers import DESCRIBERS, Style
+from teduo_gym.abstraction.describers import DESCRIBERS
 from teduo_gym.abstraction.levelling import abstract
+from teduo_gym.abstraction.styles import Style
 from teduo_gym.core import cells
 from teduo_gym.core.sight import View
 from teduo_gym.core.state import HEADINGS, OUTSIDE, State

@@ -9,7 +9,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from teduo_gym.agents.teduo.student.settings import DIRECT, PAPER, Finetuning
 from teduo_gym.core import files, parts
 from teduo_gym.core.errors import ConfigError
 from teduo_gym.language.reader import DEFAULT_READER
@@ -18,18 +17,12 @@ from teduo_gym.models.model import open_engine
 from teduo_gym.runs.checks import check_names, checked
 from teduo_gym.runs.goal_files import distinct_goals, read_goal_file
 from teduo_gym.runs.options import RunOptions
+from teduo_gym.runs.presets import PRESETS, QUICK
 
 Config = dict[str, dict[str, Any]]  # stage -> setting -> value, in the form that JSON keeps
 Flat = dict[str, Any]  # setting -> value
 
-# Examples are capped, since kinds of goal share most of what there is to learn.
-FULL = {"transitions": 100_000, "examples_per_skill": 15_000, "most_examples": 60_000, "episodes": 100}
-QUICK = {"transitions": 12_000, "examples_per_skill": 6_000, "most_examples": 10_000, "episodes": 10}
-QUICK_ROUNDS = 8
 SOLVERS = ("model", "tabular")
-PRESETS = {"cpu": Finetuning(), "direct": DIRECT, "paper": PAPER}
-DIRECT_ENVS = ["Teduo/GoToLocal-v0", "BabyAI-PickupDist-v0"]  # a maze has too many things to list
-DIRECT_SIZE = FULL | {"examples_per_skill": 70_000, "most_examples": 140_000}  # it must learn the words too
 MAY_BE_NULL = (
     "dataset",
     "transitions",
@@ -50,14 +43,14 @@ def defaults(
     quick: bool = False, preset: str = "cpu", dataset: str | None = None, view: str = "full", **_: Any
 ) -> Config:
     """Every setting, under the first stage that it shapes. Four of them decide the defaults of others."""
-    is_direct, finetuning = preset == "direct", PRESETS[preset]
-    size = QUICK if quick else DIRECT_SIZE if is_direct else FULL
+    finetuning, envs, size = PRESETS[preset]
+    size = QUICK if quick else size
     return {
         "collect": {
-            "env": [*DIRECT_ENVS] if is_direct else ["Teduo/Synth-v0"],
+            "env": list(envs),
             "view": view,
             "dataset": dataset,
-            "transitions": None if dataset else size["transitions"],
+            "transitions": None if dataset else size.transitions,
             "explore": 0.1,
             "random": 0.0,
             "seed": 0,
@@ -76,12 +69,12 @@ def defaults(
             **asdict(finetuning),
             "partial_share": 1.0 if view == "partial" else finetuning.partial_share,
             "view_size": None,
-            "rounds": QUICK_ROUNDS if quick else finetuning.rounds,
+            "rounds": size.rounds,
             "examples": None,
-            "examples_per_skill": size["examples_per_skill"],
-            "most_examples": size["most_examples"],
+            "examples_per_skill": size.examples_per_skill,
+            "most_examples": size.most_examples,
         },
-        "evaluate": {"episodes": size["episodes"], "max_steps": None},
+        "evaluate": {"episodes": size.episodes, "max_steps": None},
     }
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from teduo_gym.abstraction.styles import Style
 from teduo_gym.core.parts import Part
 
 
@@ -55,7 +56,7 @@ class RunOptions:
     seed: int | None = None
     """Seeds collection and training. Default: 0."""
     workers: int | None = None
-    """Processes for collection and the reference rows. No result depends on it. Default: one a core, up to 8."""
+    """Processes that collect, draw examples and score. No result depends on it. Default: one a core, up to 8."""
     ray: str | None = None
     """Collect, solve and evaluate on a Ray cluster that you have started: HOST:PORT, or "auto"."""
     device: str | None = None
@@ -68,7 +69,7 @@ class RunOptions:
     """Without --examples, this many for each common kind of goal, and for a maze of rooms. Default: 15,000."""
     most_examples: int | None = None
     """Without --examples, no more than this in all. Default: 60,000."""
-    prompt: Literal["compact", "listing", "paper", "direct", "compact-v1"] | None = None
+    prompt: Style | None = None
     """What the model reads: a few facts, or the listing with our reading of the goal. With "paper" it reads the
     listing and the goal's own text, and writes every action to the goal. With "direct" it reads that text and the
     things by name. This and the rest default to the preset's."""

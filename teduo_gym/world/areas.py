@@ -22,6 +22,7 @@ from teduo_gym.world.traits import Role, Traits
 
 NO_AREA = -1
 _FLOOR, _DOOR, _UNSEEN, _FIXTURE, _TERRAIN = range(5)  # from _TERRAIN on, one for each kind
+_SIDES = ndimage.generate_binary_structure(2, 1)
 
 
 class Exit(NamedTuple):
@@ -89,11 +90,10 @@ class Areas:
         return self.seen & (self.doorways | (self.index != NO_AREA))
 
     def _index_at(self, x: int, y: int) -> int:
-        return (
-            self.index.item(x, y)
-            if 0 <= x < self.index.shape[0] and 0 <= y < self.index.shape[1]
-            else NO_AREA
-        )
+        return self.index.item(x, y) if self._holds(x, y) else NO_AREA
+
+    def _holds(self, x: int, y: int) -> bool:
+        return 0 <= x < self.index.shape[0] and 0 <= y < self.index.shape[1]
 
     def _find_exits(self, left: int, top: int, right: int, bottom: int) -> list[Exit]:
         across, down, exits = range(left, right), range(top, bottom), []
@@ -106,7 +106,7 @@ class Areas:
         for heading, ((dx, dy), side) in enumerate(zip(HEADINGS, sides, strict=True)):
             borders: dict[int, list[Tile]] = {}
             for x, y in side:
-                if not (0 <= x < self.index.shape[0] and 0 <= y < self.index.shape[1]):
+                if not self._holds(x, y):
                     break
                 if self.doorways.item(x, y):
                     exits.append(Exit(((x, y),), self._index_at(x + dx, y + dy), heading))
@@ -139,33 +139,21 @@ def _areas(key: bytes, shape: tuple[int, int]) -> Areas:
     doors, seen = plan == _DOOR, plan != _UNSEEN
     floor = seen & ~doors & ~_structure(plan)
     if not seen.all():
-        floor |= _presumed(floor, doors, seen)
+        floor |= _presumed(floor, doors) & ~seen
     index, bounds, gaps = _rectangles(floor)
     return Areas(index, bounds, doors | gaps, seen)
 
 
-@njit(cache=True)
-def _presumed(
-    floor: NDArray[np.bool_], doors: NDArray[np.bool_], seen: NDArray[np.bool_]
-) -> NDArray[np.bool_]:
-    """Unseen tiles that are taken for floor: those that square off a room, and those behind a door."""
+def _presumed(floor: NDArray[np.bool_], doors: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """What is taken for floor until it is seen: the tiles that square off a room, and those behind a door."""
     presumed = np.zeros_like(floor)
-    left = floor.copy()
-    for x, y in np.argwhere(floor):
-        room, left[x, y] = [(x, y)] * int(left[x, y]), False
-        top_left, bottom_right = (x, y), (x, y)
-        for u, v in room:
-            top_left = min(top_left[0], u), min(top_left[1], v)
-            bottom_right = max(bottom_right[0], u), max(bottom_right[1], v)
-            for dx, dy in HEADINGS:
-                if 0 <= u + dx < left.shape[0] and 0 <= v + dy < left.shape[1] and left[u + dx, v + dy]:
-                    left[u + dx, v + dy] = False
-                    room.append((u + dx, v + dy))
-        presumed[top_left[0] : bottom_right[0] + 1, top_left[1] : bottom_right[1] + 1] = True
-    for x, y in np.argwhere(doors):
+    for room in ndimage.find_objects(ndimage.label(floor, _SIDES)[0]):
+        presumed[room] = True
+    for x, y in np.argwhere(doors).tolist():
         for dx, dy in HEADINGS:  # a partial map has a margin, so these tiles exist
-            presumed[x + dx, y + dy] |= floor[x - dx, y - dy]
-    return presumed & ~seen
+            if floor.item(x - dx, y - dy):
+                presumed[x + dx, y + dy] = True
+    return presumed
 
 
 @njit(cache=True)

@@ -93,7 +93,10 @@ class ModelTeacher:
             progress = Progress(Goal(((clause,),)), seen, self._labels.by_clause)
             text = self._wordings.draw(clause, rng)
             rollout = _Rollout(Prompter(progress, self._style, self._traits, text), world)
-            if self._can_solve(rollout) and (self._is_hard(rollout) or rng.random() < EASY_ONES_KEPT):
+            if not self._can_solve(rollout):
+                continue
+            # With the direct prompt, it is hard enough to find the goal's things.
+            if self._is_direct or self._is_hard(rollout) or rng.random() < EASY_ONES_KEPT:
                 return rollout
         raise NothingToLearn
 
@@ -111,12 +114,7 @@ class ModelTeacher:
         return rollout.best is not None
 
     def _is_hard(self, rollout: _Rollout) -> bool:
-        """Whether the best plan has to take up something that the goal does not name, or to free the hands.
-
-        With the direct prompt, it is hard enough to find the goal's things.
-        """
-        if self._is_direct:
-            return True
+        """Whether the best plan has to take up something that the goal does not name, or to free the hands."""
         start, event = rollout.prompter.progress.state, rollout.prompter.progress.clause.event
         hands = [start.hand, *(state.hand for _, state in self._rules.course(start, rollout.best or []))]
         return len(list(groupby(hands))) - 1 > bool(event & CARRIED) + bool(event & PUSHED)

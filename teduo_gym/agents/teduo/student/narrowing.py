@@ -26,9 +26,7 @@ log = logging.getLogger(__name__)
 
 TOKENS = 2048  # that the directions are found from
 NEURONS = 1.5  # for each hidden unit
-WORDS_WEIGHT = (
-    5  # a distinct token's embedding counts as this many hidden states, so that rare words stay apart
-)
+WORDS_WEIGHT = 5  # a token's embedding counts as this many hidden states, so that rare words stay apart
 
 
 class Narrowing(NamedTuple):

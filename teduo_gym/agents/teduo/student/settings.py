@@ -1,7 +1,9 @@
 """Step 3's settings. Kept apart from torch so that the command line starts quickly."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
+
+from teduo_gym.abstraction.styles import Style
 
 
 @dataclass(frozen=True)
@@ -11,7 +13,7 @@ class Finetuning:
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     layers: int | None = 4
     """Keep only the model's first layers; None keeps all."""
-    prompt: Literal["compact", "listing", "paper", "direct", "compact-v1"] = "compact"
+    prompt: Style = "compact"
     """How states are described. "compact-v1" is what agents of format 1 were trained on."""
     partial_share: float = 0.0
     """The share of imagined episodes in which the agent has only the partial view."""
