@@ -20,7 +20,7 @@ from teduo_gym.agents.nmvn.pretrain import pretrain
 from teduo_gym.baselines.film_dqn import FiLMDQN
 from teduo_gym.core import cells, files
 from teduo_gym.core.curves import read_curves
-from teduo_gym.core.errors import ConfigError, ModelError, StorageError
+from teduo_gym.core.errors import ConfigError, ModelError, ObservationError, StorageError
 from teduo_gym.envs.pickup import LOGIC_TASKS, TASKS, PickupRooms
 from teduo_gym.experiments import nmvn_stages as stages
 from teduo_gym.experiments.nmvn import NMVNExperiment
@@ -137,6 +137,12 @@ def test_rooms_out_of_scope_are_refused(agent, level, fault):
     obs["grid"][cells.pack(obs["grid"]) == cells.cell_of("ball", "red")] = cells.unpack(cells.EMPTY)
     with pytest.raises(GoalError, match=fault):
         agent.predict(obs, "pick up the red ball")
+
+
+def test_a_partial_view_is_not_blamed_on_the_room(agent):
+    obs, _ = gym.make("BabyAI-PickupDist-v0").reset(seed=0)
+    with pytest.raises(ObservationError, match="FullObservation"):
+        agent.predict(obs)
 
 
 def test_a_full_hand_is_refused(agent, room):

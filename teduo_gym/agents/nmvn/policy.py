@@ -14,7 +14,7 @@ from teduo_gym.agents.nmvn.fallback import read_with_reader
 from teduo_gym.agents.nmvn.missions import check_scope
 from teduo_gym.agents.nmvn.values import WorldValues
 from teduo_gym.core import cells, files
-from teduo_gym.core.errors import GoalError, StorageError
+from teduo_gym.core.errors import GoalError, ObservationError, StorageError
 from teduo_gym.core.pixels import Scenes
 from teduo_gym.core.policy import Episode, Policy
 from teduo_gym.core.state import OUTSIDE, State, check_goal
@@ -55,6 +55,11 @@ class _GreedyPolicy(Policy):
         return np.where(empty_handed, actions, cells.DONE).tolist()
 
     def _check_room(self, state: State) -> None:
+        if state.frame:
+            raise ObservationError(
+                "NMVN sees the whole room, and got a partial view. Wrap the env with "
+                "teduo_gym.wrappers.FullObservation(env), or score it with --view full."
+            )
         if state.grid.shape != (SIDE, SIDE):
             size = "×".join(map(str, state.grid.shape))
             raise GoalError(f"NMVN takes one room of {SIDE}×{SIDE} tiles, but this grid is {size}. {_WHERE}")
