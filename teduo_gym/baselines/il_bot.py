@@ -7,9 +7,10 @@ import torch
 from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
-from teduo_gym.baselines.lessons import Material, Replay, Seen
+from teduo_gym.baselines.lessons import Material
 from teduo_gym.baselines.network import Sizes
 from teduo_gym.baselines.neural import Learner
+from teduo_gym.baselines.replay import Encoded, Replay
 
 AT_ONCE = 16  # demonstrations in one pass; a larger batch adds up the gradients of several
 PADDING = -100  # the target that `cross_entropy` skips
@@ -53,7 +54,7 @@ class ILBot(Learner):
 
     def _update(self) -> float:
         batch = self._replay.lessons(self._batch_size)
-        steps, total = sum(len(seen.actions) for seen in batch), 0.0
+        steps, total = sum(len(lesson.actions) for lesson in batch), 0.0
         self.optimizer.zero_grad()
         for first in range(0, len(batch), AT_ONCE):
             loss = self._loss(batch[first : first + AT_ONCE]) / steps
@@ -63,11 +64,11 @@ class ILBot(Learner):
         self.optimizer.step()
         return total
 
-    def _loss(self, batch: list[Seen]) -> torch.Tensor:
+    def _loss(self, batch: list[Encoded]) -> torch.Tensor:
         actor = self.policy.actor
-        encoded = actor.encoder(torch.from_numpy(np.concatenate([seen.rows for seen in batch])))
-        features = pad_sequence(encoded.split([len(seen.rows) for seen in batch]), batch_first=True)
-        actions = pad_sequence([torch.tensor(seen.actions) for seen in batch], True, PADDING)
+        encoded = actor.encoder(torch.from_numpy(np.concatenate([lesson.rows for lesson in batch])))
+        features = pad_sequence(encoded.split([len(lesson.rows) for lesson in batch]), batch_first=True)
+        actions = pad_sequence([torch.tensor(lesson.actions) for lesson in batch], True, PADDING)
         scores, memory = [], actor.blank_memory(len(batch))
         for stretch in features.split(self._recurrence, dim=1):
             scored, memory = actor(stretch, (memory[0].detach(), memory[1].detach()))

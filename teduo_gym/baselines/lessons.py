@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -17,7 +16,6 @@ from teduo_gym.agents.teduo.labels import Labels
 from teduo_gym.agents.teduo.solvers.practice import SEARCH_STATES
 from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts, by_kind
 from teduo_gym.agents.teduo.solvers.tabular import Paths
-from teduo_gym.baselines.input_rows import Row, RowFormat, RowWriter
 from teduo_gym.core import belief
 from teduo_gym.core.sight import View
 from teduo_gym.core.state import State
@@ -30,7 +28,6 @@ from teduo_gym.world.rules import Rules
 from teduo_gym.world.search import Search
 from teduo_gym.world.steps import Steps
 
-FIRST_LESSONS, KEPT_LESSONS = 32, 10_000
 LONGEST_LESSON = 500
 
 
@@ -172,47 +169,3 @@ def _after(seen: State, before: State, after: State) -> State | None:
     x, y = seen.tile(*before.offset(after.x, after.y))
     moved = replace(seen, x=x, y=y, heading=after.heading, hand=after.hand)
     return belief.advance(seen, seen, belief.Forecast([moved]), View.of(after, seen.frame.view_size))
-
-
-class Seen(NamedTuple):
-    """A lesson as the network's input rows."""
-
-    rows: Row
-    actions: list[int]
-
-
-class Replay:
-    """The latest lessons. Fresh ones keep coming, so that each step is used about `reuse` times."""
-
-    def __init__(
-        self, source: Source, row_format: RowFormat, rng: np.random.Generator, reuse: float = 4
-    ) -> None:
-        self._source, self._format, self._rng, self._reuse = source, row_format, rng, reuse
-        self._kept: deque[Seen] = deque(maxlen=KEPT_LESSONS)
-        self._owed = 0.0  # fresh steps
-
-    def lessons(self, count: int) -> list[Seen]:
-        drawn = self._draw(count)
-        self._owed += sum(len(seen.actions) for seen in drawn) / self._reuse
-        return drawn
-
-    def transitions(self, count: int) -> tuple[Row, NDArray[np.int64], Row, NDArray[np.bool_]]:
-        """Rows, actions, next rows and successes. After a success, the next row is a filler."""
-        drawn = self._draw(count)
-        self._owed += count / self._reuse
-        lengths = np.array([len(seen.actions) for seen in drawn])
-        picks = list(zip(drawn, steps := self._rng.integers(lengths), strict=True))
-        return (
-            np.stack([seen.rows[step] for seen, step in picks]),
-            np.array([seen.actions[step] for seen, step in picks]),
-            np.stack([seen.rows[(step + 1) % len(seen.rows)] for seen, step in picks]),
-            steps == lengths - 1,
-        )
-
-    def _draw(self, count: int) -> list[Seen]:
-        while self._owed > 0 or len(self._kept) < FIRST_LESSONS:
-            lesson = self._source(self._rng)
-            rows = RowWriter(self._format, lesson.text, lesson.goal, learning=True).see_all(lesson.states)
-            self._kept.append(Seen(rows, lesson.actions))
-            self._owed -= len(rows)
-        return [self._kept[number] for number in self._rng.integers(len(self._kept), size=count)]

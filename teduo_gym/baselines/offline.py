@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from teduo_gym.baselines.input_rows import ROW_SIZE
-from teduo_gym.baselines.lessons import Material, Replay
+from teduo_gym.baselines.lessons import Material
 from teduo_gym.baselines.network import GoalEncoder, Sizes
 from teduo_gym.baselines.neural import Learner
+from teduo_gym.baselines.replay import Replay
 from teduo_gym.core.cells import ACTIONS
 from teduo_gym.core.extras import require
 
