@@ -27,13 +27,13 @@ class Options:
     """A BabyAI level."""
     transitions: int = 20_000
     updates: int = 1000
-    """Gradient steps for each offline learner. PPO gets about as many, in rollouts of 12 steps each."""
+    """Gradient steps for each offline learner. PPO gets about as many, 12 for each rollout."""
     episodes: int = 200
     max_steps: int = 32
 
 
 def main(options: Options) -> None:
-    # Step 1: unlabeled transitions, and a language model's labels for the level's goals.
+    # Step 1: unlabeled transitions, labelled for the level's goals as the shipped reader reads them.
     data = collect(options.env, options.transitions, mix={"bot": 0.9, "explore": 0.1})
     reader = teduo_gym.load("planner").reader
     goals = [(text, reader.read(text)) for text in training_goals(find_spec(options.env))]
@@ -46,7 +46,7 @@ def main(options: Options) -> None:
         "cql": CQL(material).fit(options.updates),
         "il-bot": ILBot(material).fit(options.updates),
         "il-bot-abstract": ILBot(material, abstracted=True).fit(options.updates),
-        "ppo": PPO(options.env, reader, rules=material.rules).fit(1 + options.updates // 12),
+        "ppo": PPO(options.env, reader, rules=material.rules).fit(1 + options.updates // PPO.updates_a_step),
         "random": "random",
         "bot": "bot",
     }

@@ -106,11 +106,8 @@ class Evaluate:
         if len(envs := ("Teduo/Synth-v0",) if self.env is None else self.env) != 1:
             raise TeduoError("A policy is scored on one env at a time. Give --env one id.")
         use_device(self.device)
-        settings = {
-            name: given[name]
-            for name in ("view", "episodes", "max_steps", "seed", "workers")
-            if name in given
-        }
+        scoring = ("view", "episodes", "max_steps", "seed", "workers")
+        settings = {name: given[name] for name in scoring if name in given}
         policy = given.get("policy", "teduo")
         if self.reader or self.abstraction:
             if settings.get("workers", 1) != 1:
@@ -236,7 +233,10 @@ def main(arguments: list[str] | None = None) -> None:
         command = tyro.extras.subcommand_cli_from_dict(
             commands, prog="teduo", args=arguments, description=description, config=(tyro.conf.DisallowNone,)
         )
-        _compare(command) if isinstance(command, CompareOptions) else command.run()
+        if isinstance(command, CompareOptions):
+            _compare(command)
+        else:
+            command.run()
     except TeduoError as error:
         sys.exit(f"teduo: {error}")
     except KeyboardInterrupt:

@@ -56,15 +56,16 @@ class GCRL(Policy):
                 asking.setdefault(progress.clause, []).append(number)
         for clause, numbers in asking.items():
             known, best = self._table(clause)
-            keys = _keys(
-                [episodes[n].state for n in numbers], clause if self.abstract else None, self._mdps.rules
-            )
+            states = [episodes[number].state for number in numbers]
+            keys = _keys(states, clause if self.abstract else None, self._mdps.rules)
             for number, key in zip(numbers, keys, strict=True):
                 row, (_, followed) = int(known.searchsorted(key)), episodes[number].memory
-                # The abstraction hides far obstacles, so a table can lead in a circle. It is then left once.
+                # The abstraction hides far obstacles, so a table can lead in a circle.
+                # Every second visit to a state therefore keeps its random action.
                 if row < len(known) and known[row] == key:
-                    followed.symmetric_difference_update([int(key)])
-                    actions[number] = int(best[row]) if int(key) in followed else actions[number]
+                    followed ^= {int(key)}
+                    if int(key) in followed:
+                        actions[number] = int(best[row])
         return list(actions.values())
 
     def explain(self, goal: str) -> str:

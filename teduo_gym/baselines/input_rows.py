@@ -72,11 +72,8 @@ class RowWriter:
     """Turns one episode's states into rows. `goal` is the text as read; only abstracted rows need it."""
 
     def __init__(self, row_format: RowFormat, text: str, goal: Goal | None, learning: bool = False) -> None:
-        self._format, self._goal, self._learning = (
-            row_format,
-            goal if row_format.abstracted else None,
-            learning,
-        )
+        self._format, self._learning = row_format, learning
+        self._goal = goal if row_format.abstracted else None
         self._words = [] if row_format.abstracted else row_format.tokens(text, learning)
         self._progress: Progress | None = None
         self._traits = traits_of(row_format.rules)

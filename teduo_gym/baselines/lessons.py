@@ -121,10 +121,8 @@ class Material:
             knew, known = known, int(np.count_nonzero(seen.grid))
             if known != knew or not plan:
                 relevance = relevance_of(progress.marked(clause), clause, search.traits)
-                plan = (
-                    search.pursue(relevance.narrowed(), progress.aims[clause], relevance.unseen_nearby())
-                    or []
-                )
+                found = search.pursue(relevance.narrowed(), progress.aims[clause], relevance.unseen_nearby())
+                plan = found or []
             following, ended = self.rules.step(world, plan[0]) if plan else (None, True)
             if not (following and (now := _after(seen, world, following))):
                 return None

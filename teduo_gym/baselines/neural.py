@@ -53,9 +53,8 @@ class NeuralPolicy(Policy):
         )
 
     def writer(self, goal: str, state: State, learning: bool = False) -> RowWriter:
-        return RowWriter(
-            self.row_format, goal, self.reader.read(goal, state) if self.reader else None, learning
-        )
+        read = self.reader.read(goal, state) if self.reader else None
+        return RowWriter(self.row_format, goal, read, learning)
 
     def begin(self, goal: str, state: State) -> _Memory:
         return _Memory(self.writer(goal, state), self.actor.blank_memory(1))
@@ -64,9 +63,8 @@ class NeuralPolicy(Policy):
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         rows = np.stack([episode.memory.writer.see(episode.state) for episode in episodes])
         hidden, cell = (torch.cat([e.memory.recurrent[part] for e in episodes], 1) for part in (0, 1))
-        scores, (hidden, cell) = self.actor(
-            self.actor.encoder(torch.from_numpy(rows))[:, None], (hidden, cell)
-        )
+        features = self.actor.encoder(torch.from_numpy(rows))
+        scores, (hidden, cell) = self.actor(features[:, None], (hidden, cell))
         for number, episode in enumerate(episodes):
             episode.memory.recurrent = hidden[:, number, None], cell[:, number, None]
         return [_choose(episode, own) for episode, own in zip(episodes, scores[:, 0].numpy(), strict=True)]
@@ -74,10 +72,8 @@ class NeuralPolicy(Policy):
     def explain(self, goal: str) -> str:
         if self.reader:
             return self.reader.explain(goal)
-        if self.row_format.encoder:
-            return (
-                f"{self.row_format.encoder} encodes {check_goal(goal).strip()!r}, and a GRU reads its tokens."
-            )
+        if encoder := self.row_format.encoder:
+            return f"{encoder} encodes {check_goal(goal).strip()!r}, and a GRU reads its tokens."
         unknown = [word for word in split_words(check_goal(goal)) if word not in self.row_format.vocabulary]
         passed = f" It passes over the words that it never met: {', '.join(unknown)}." if unknown else ""
         return f"A GRU reads {goal.strip()!r} word by word.{passed}"
@@ -127,7 +123,7 @@ class Learner(ABC):
     """
 
     optimizer: torch.optim.Optimizer
-    updates_a_step = 1  # gradient steps
+    updates_a_step = 1  # how many gradient steps one call of `step` takes
 
     def __init__(
         self, sizes: Sizes, reader: GoalReader | None, rules: Rules | None, learning_rate: float, seed: int

@@ -38,9 +38,8 @@ class OfflineLearner(Learner):
     success_reward = 1.0
 
     def __init__(self, config: Any, material: Material, abstracted: bool, horizon: int, seed: int) -> None:
-        super().__init__(
-            SIZES, material.reader if abstracted else None, material.rules, config.learning_rate, seed
-        )
+        reader = material.reader if abstracted else None
+        super().__init__(SIZES, reader, material.rules, config.learning_rate, seed)
         self.algorithm = replace(config, encoder_factory=GoalEncoderFactory(self.policy.actor.sizes)).create()
         self.algorithm.create_impl((ROW_SIZE,), len(ACTIONS))
         self.optimizer = self.algorithm.impl.modules.optim.optim

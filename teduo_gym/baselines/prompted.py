@@ -66,11 +66,10 @@ class PromptedPolicy(Policy):
 
     def act(self, episodes: Sequence[Episode]) -> list[int]:
         for episode in episodes:
-            if not episode.memory.queue:
+            memory = episode.memory
+            if not memory.queue:
                 prompt = self.prompt(episode.goal, episode.state)
-                episode.memory.queue = self._written(prompt, episode.memory) or self._drawn(
-                    prompt, episode.rng
-                )
+                memory.queue = self._written(prompt, memory) or self._drawn(prompt, episode.rng)
         return [episode.memory.queue.pop(0) for episode in episodes]
 
     def prompt(self, goal: str, state: State) -> str:
@@ -149,7 +148,6 @@ def _describe(state: State) -> str:
     solid = wall | (cells.kind(state.grid) == cells.DOOR)
     columns, rows = solid.all(axis=1), solid.all(axis=0)
     rest = np.where(wall & (columns[:, None] | rows), cells.EMPTY, state.grid)
-    lines = [", ".join(map(str, np.flatnonzero(full))) for full in (columns, rows)]
-    return "Walls, with doors in them, run along x = {} and y = {}.\n".format(*lines) + list_state(
-        replace(state, grid=rest)
-    )
+    xs, ys = (", ".join(map(str, np.flatnonzero(full))) for full in (columns, rows))
+    listing = list_state(replace(state, grid=rest))
+    return f"Walls, with doors in them, run along x = {xs} and y = {ys}.\n{listing}"

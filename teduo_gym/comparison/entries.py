@@ -73,13 +73,10 @@ class Job:
 
     @property
     def is_done(self) -> bool:
-        return (
-            self.is_made
-            and self.store.is_done(self._scoring)
-            and still_holds(
-                self.outcome().report, self.comparison.env, **_episodes(self.comparison, self._is_slow)
-            )
-        )
+        if not (self.is_made and self.store.is_done(self._scoring)):
+            return False
+        episodes = _episodes(self.comparison, self._is_slow)
+        return still_holds(self.outcome().report, self.comparison.env, **episodes)
 
     def run(self, threads: int) -> Job:
         """For a job that is not done."""
@@ -101,10 +98,8 @@ class Job:
         folder, training = METHODS[self.name].make(self.comparison, self.folder, self.repeat)
         made = {
             "options": self._options,
-            "source": self.name
-            if self.name in UNSAVED
-            else folder.relative_to(self.comparison.run.root).as_posix(),
-            "data": self.comparison.source(self.repeat).data.relative_to(self.comparison.run.root).as_posix(),
+            "source": self.name if self.name in UNSAVED else self.comparison.relative(folder),
+            "data": self.comparison.relative(self.comparison.source(self.repeat).data),
             "training": training and {"threads": threads, **training},
         }
         files.write_json(self._made, "baseline", made)

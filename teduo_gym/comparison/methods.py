@@ -45,7 +45,7 @@ def _teduo(comparison: Comparison, folder: Path, repeat: int) -> Made:
         )
     training = files.read_json(run.training, "training")
     account = {name: training[name] for name in ("updates", "seconds", "threads") if name in training}
-    return run.agent, account | {"curves": _relative(comparison, run.curves)}
+    return run.agent, account | {"curves": comparison.relative(run.curves)}
 
 
 def _planner(comparison: Comparison, folder: Path, repeat: int) -> Made:
@@ -79,13 +79,9 @@ def _tuned(
             new, candidates, comparison.env, comparison.budget, episodes, comparison.view, curves
         )
         policy.save(folder)
-        return folder, account | {"curves": _relative(comparison, curves / folder_name(account["chosen"]))}
+        return folder, account | {"curves": comparison.relative(curves / folder_name(account["chosen"]))}
 
     return make
-
-
-def _relative(comparison: Comparison, path: Path) -> str:
-    return path.relative_to(comparison.run.root).as_posix()
 
 
 # These modules import their libraries, so they are imported only if their rows are asked for.
@@ -113,9 +109,8 @@ def _il_bot(comparison: Comparison, repeat: int) -> Callable[..., Learner]:
     material = comparison.material(repeat)
 
     def make(rate_factor: float, **others: Any) -> Learner:
-        return il_bot.ILBot(
-            material, preset=preset, learning_rate=rate_factor * preset.learning_rate, **others
-        )
+        rate = rate_factor * preset.learning_rate
+        return il_bot.ILBot(material, preset=preset, learning_rate=rate, **others)
 
     return make
 

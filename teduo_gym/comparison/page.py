@@ -129,6 +129,5 @@ def _table(rows: tables.Table) -> str:
 
 
 def _image(data: bytes, form: str, description: str) -> str:
-    return (
-        f'<img alt="{escape(description)}" src="data:image/{form};base64,{base64.b64encode(data).decode()}">'
-    )
+    encoded = base64.b64encode(data).decode()
+    return f'<img alt="{escape(description)}" src="data:image/{form};base64,{encoded}">'

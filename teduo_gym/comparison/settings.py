@@ -103,8 +103,12 @@ class Comparison:
         episodes: int = self.options.episodes or self.config["evaluate"]["episodes"]
         return min(episodes, self.options.slow_episodes) if slow else episodes
 
-    def folder(self, name: str, seed: int) -> Path:
-        return self.root / "policies" / name / f"seed-{seed}"
+    def relative(self, path: Path) -> str:
+        """As files record it, so that the run can be moved."""
+        return path.relative_to(self.run.root).as_posix()
+
+    def folder(self, name: str, repeat: int) -> Path:
+        return self.root / "policies" / name / f"seed-{repeat}"
 
     def curves(self, name: str, repeat: int) -> Path:
         return self.root / "curves" / name / f"seed-{repeat}"

@@ -61,17 +61,18 @@ def episodes_of(entry: Entry) -> int:
 def cost(entry: Entry) -> dict[str, float]:
     """Means over seeds. Scoring time includes the env's own."""
     outcomes = entry.outcomes
-    trained = {
-        column: statistics.fmean(outcome.training.get(name, 0) for outcome in outcomes)
-        for column, name in (
-            ("train_seconds", "seconds"),
-            ("search_seconds", "search_seconds"),
-            ("threads", "threads"),
-        )
-    }
+
+    def mean(name: str) -> float:
+        return statistics.fmean(outcome.training.get(name, 0) for outcome in outcomes)
+
     each = (outcome.scoring_seconds / len(outcome.report.records) for outcome in outcomes)
-    updates = statistics.fmean(outcome.training.get("updates", 0) for outcome in outcomes)
-    return {**trained, "seconds_per_episode": statistics.fmean(each), "updates": updates}
+    return {
+        "train_seconds": mean("seconds"),
+        "search_seconds": mean("search_seconds"),
+        "threads": mean("threads"),
+        "seconds_per_episode": statistics.fmean(each),
+        "updates": mean("updates"),
+    }
 
 
 def summary(entries: Sequence[Entry]) -> Table:
@@ -158,9 +159,8 @@ def legend(comparison: Comparison, entries: Sequence[Entry]) -> str:
     if not comparison.has_runs_view:
         sentences.append(f"The run's data were collected with {VIEWS[comparison.config['collect']['view']]}.")
     if fewer := [entry.name for entry in entries if episodes_of(entry) < comparison.episodes()]:
-        sentences.append(
-            f"Slow rows ({', '.join(fewer)}) play only the first {comparison.episodes(slow=True)} of each cell."
-        )
+        count = comparison.episodes(slow=True)
+        sentences.append(f"Slow rows ({', '.join(fewer)}) play only the first {count} of each pairing.")
     return " ".join(sentences)
 
 
@@ -170,11 +170,8 @@ def as_csv(entries: Sequence[Entry]) -> str:
         for cell in cells_of(entries):
             row = {"policy": entry.name, "layouts": cell[0], "goals": cell[1], "episodes": episodes_of(entry)}
             for measure in MEASURES:
-                row |= zip(
-                    (measure, f"{measure}_low", f"{measure}_high"),
-                    estimate(entry, measure, cell),
-                    strict=True,
-                )
+                mean, low, high = estimate(entry, measure, cell)
+                row |= {measure: mean, f"{measure}_low": low, f"{measure}_high": high}
             about = {"seeds": len(entry.outcomes), "learns_from": entry.learns_from, "sees": entry.sees}
             rows.append(row | about | cost(entry) | {"view": view_of(entry)})
     text = io.StringIO()

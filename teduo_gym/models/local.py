@@ -111,12 +111,9 @@ class LocalModel:
         if len(preamble) < 2:
             return None
         if preamble not in self._preambles:
-            output = self._model(
-                torch.tensor([preamble], device=self.device), use_cache=True, logits_to_keep=1
-            )
-            self._preambles[preamble] = next(
-                (part for part in output.values() if isinstance(part, Cache)), None
-            )
+            tokens = torch.tensor([preamble], device=self.device)
+            parts = self._model(tokens, use_cache=True, logits_to_keep=1).values()
+            self._preambles[preamble] = next((part for part in parts if isinstance(part, Cache)), None)
             if len(self._preambles) > PREAMBLES_KEPT:
                 self._preambles.popitem(last=False)
         self._preambles.move_to_end(preamble)

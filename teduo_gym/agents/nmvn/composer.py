@@ -84,9 +84,8 @@ class Composer(nn.Module):
         likeness = SHARPNESS * self.likeness.abs() * (embeddings @ self._names.T - ALIKE)
         named = likeness.softmax(-1)  # [n, tokens, tasks]
         if self.negation:
-            named = (
-                _two_way(self.negated(states) - PLAIN).softmax(-1)[..., None] * named[:, :, None]
-            ).flatten(2)
+            plain_or_negated = _two_way(self.negated(states) - PLAIN).softmax(-1)
+            named = (plain_or_negated[..., None] * named[:, :, None]).flatten(2)
         chosen = torch.sigmoid(likeness.amax(-1)) * is_word
         turn = turns(chosen, self.slots)
         attention = (turn * chosen[:, None]) @ named

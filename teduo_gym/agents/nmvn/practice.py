@@ -77,18 +77,16 @@ class Practice:
         self.replay.extend(zip(*columns, strict=True))
         self.percepts, self.ages = after.clone(), self.ages + 1
         if len(over := np.flatnonzero((picked != cells.EMPTY) | (self.ages == MAX_STEPS))):
-            self.tasks[over], self.scenes[over], self.missions[over], self.percepts[over] = self._draw(
-                len(over)
-            )
+            fresh = self._draw(len(over))
+            self.tasks[over], self.scenes[over], self.missions[over], self.percepts[over] = fresh
             self.ages[over] = 0
         return len(over)
 
     def learn(self) -> float:
         rows = self.rng.integers(len(self.replay), size=self.learner.batch_size)
         missions, *columns = zip(*(self.replay[row] for row in rows), strict=True)
-        return self.learner.update(
-            Batch(missions, *(torch.from_numpy(np.array(column)) for column in columns))
-        )
+        tensors = (torch.from_numpy(np.array(column)) for column in columns)
+        return self.learner.update(Batch(missions, *tensors))
 
     def _draw(self, count: int) -> tuple[Integers, Scenes, np.ndarray, Tensor]:
         tasks = self.rng.choice(self.choices, count)
