@@ -71,17 +71,18 @@ def _seen(grid: Cells, x: int, y: int, heading: int, size: int) -> Cells:
 
 
 @njit(cache=True)
+def mark_shown(tiles: np.ndarray, shown: np.ndarray, x: int, y: int, heading: int) -> None:
+    """Set the tiles that a view shows from a pose. `shown` is a mask over its image."""
+    for across in range(len(shown)):
+        for down in range(len(shown)):
+            u, v = view_tile(x, y, heading, len(shown), across, down)
+            if shown[across, down] and 0 <= u < tiles.shape[0] and 0 <= v < tiles.shape[1]:
+                tiles[u, v] = True
+
+
+@njit(cache=True)
 def mark_visible(
     tiles: np.ndarray, grid: Cells, x: int, y: int, heading: int, size: int, x_rays: bool
 ) -> None:
     """Set the tiles that are in view. `x_rays` is MiniGrid's `see_through_walls`."""
-    image = _seen(grid, x, y, heading, size)
-    for across in range(size):
-        for down in range(size):
-            u, v = view_tile(x, y, heading, size, across, down)
-            if (
-                0 <= u < grid.shape[0]
-                and 0 <= v < grid.shape[1]
-                and (x_rays or image[across, down] != UNSEEN)
-            ):
-                tiles[u, v] = True
+    mark_shown(tiles, (_seen(grid, x, y, heading, size) != UNSEEN) | x_rays, x, y, heading)

@@ -107,7 +107,7 @@ class _Board:
         return draw(self.state.holding(self._known, self.state.hand), self._names)
 
     def _look(self) -> None:
-        tiles = tuple(tiles_in_view(self.level).T) if self._is_partial else ...
+        tiles = tiles_in_view(self.level) if self._is_partial else ...
         self._known[tiles] = self.state.grid[tiles]
 
 

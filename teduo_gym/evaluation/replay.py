@@ -50,7 +50,7 @@ def _draw(level: Any, seen: NDArray[np.bool_], record: Record, status: str) -> I
     size, is_partial = max(SIDE // max(level.width, level.height), 1), record.view == "partial"
     picture = level.get_frame(highlight=is_partial, tile_size=size)
     if is_partial:
-        seen[*tiles_in_view(level).T] = True
+        seen |= tiles_in_view(level)
         hidden = ~seen.T.repeat(size, axis=0).repeat(size, axis=1)
         picture[hidden] = picture[hidden] // 4 + FOG
     frame = Image.new("RGB", (SIDE, SIDE + CAPTION), "white")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from teduo_gym.core import cells
 from teduo_gym.core.errors import ObservationError
 from teduo_gym.core.observations import perceive
-from teduo_gym.core.sight import View
+from teduo_gym.core.sight import View, mark_shown
 from teduo_gym.core.state import MAX_GOAL_BYTES, encode_goal
 from teduo_gym.wrappers.full import level_of, shows_grid
 
@@ -40,16 +40,11 @@ def view_of(obs: Any) -> View:
     return view
 
 
-def tiles_in_view(level: Any) -> NDArray[np.int64]:
-    """Rows of x and y, read from the simulator."""
-    across, down = level.gen_obs_grid()[1].nonzero()
-    size = level.agent_view_size
-    tiles = (
-        level.agent_pos
-        + np.outer(size - 1 - down, level.dir_vec)
-        + np.outer(across - size // 2, level.right_vec)
-    )
-    return tiles[((tiles >= 0) & (tiles < (level.width, level.height))).all(axis=1)]
+def tiles_in_view(level: Any) -> NDArray[np.bool_]:
+    """A mask over the grid. The simulator says what is visible, since an env's own objects may block the view."""
+    tiles, (x, y) = np.zeros((level.width, level.height), bool), map(int, level.agent_pos)
+    mark_shown(tiles, level.gen_obs_grid()[1], x, y, int(level.agent_dir))
+    return tiles
 
 
 class PartialObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):
