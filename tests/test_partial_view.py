@@ -15,6 +15,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 import teduo_gym
 from teduo_gym.baselines.adapters import adapt
+from teduo_gym.baselines.network import Sizes
+from teduo_gym.baselines.neural import NeuralPolicy
 from teduo_gym.cli import main
 from teduo_gym.core.errors import ConfigError, ObservationError
 from teduo_gym.core.transitions import Transitions
@@ -138,6 +140,12 @@ def test_play_lets_the_grid_settle_a_word_as_predict_does(planner, monkeypatch, 
     monkeypatch.setattr("sys.stdin", io.StringIO("go to the teal key\n"))
     main(["play", "--policy", "planner", "--env", "BabyAI-GoToObj-v0", "--seed", "11"])
     assert "Done in" in capsys.readouterr().out
+
+
+def test_play_lets_the_grid_settle_a_word_for_a_baseline_too(reader, monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", io.StringIO("go to the teal key\n"))
+    play(NeuralPolicy(Sizes(), reader), "BabyAI-GoToObj-v0", seed=11, max_steps=1, delay=0)
+    assert "The goal is met when" in capsys.readouterr().out
 
 
 def test_play_leaves_a_refusal_to_the_policy(reader, monkeypatch, capsys):

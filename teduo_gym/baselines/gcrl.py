@@ -68,10 +68,11 @@ class GCRL(Policy):
                         actions[number] = int(best[row])
         return list(actions.values())
 
-    def explain(self, goal: str) -> str:
-        missing = [str(clause) for clause in self.reader.read(goal).clauses if clause not in self._reached]
+    def explain(self, goal: str, state: State | None = None) -> str:
+        clauses = self.reader.read(goal, state).clauses
+        missing = [str(clause) for clause in clauses if clause not in self._reached]
         remark = f"\nActions are random where there is no table: {'; '.join(missing)}." if missing else ""
-        return self.reader.explain(goal) + remark
+        return self.reader.explain(goal, state) + remark
 
     def save(self, folder: str | Path) -> None:
         folder = Path(folder)

@@ -69,9 +69,9 @@ class NeuralPolicy(Policy):
             episode.memory.recurrent = hidden[:, number, None], cell[:, number, None]
         return [_choose(episode, own) for episode, own in zip(episodes, scores[:, 0].numpy(), strict=True)]
 
-    def explain(self, goal: str) -> str:
+    def explain(self, goal: str, state: State | None = None) -> str:
         if self.reader:
-            return self.reader.explain(goal)
+            return self.reader.explain(goal, state)
         if encoder := self.row_format.encoder:
             return f"{encoder} encodes {check_goal(goal).strip()!r}, and a GRU reads its tokens."
         unknown = [word for word in split_words(check_goal(goal)) if word not in self.row_format.vocabulary]

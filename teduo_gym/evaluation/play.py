@@ -1,5 +1,6 @@
 """`teduo play`: type goals, and watch the agent in the terminal."""
 
+import inspect
 import sys
 import time
 from contextlib import suppress
@@ -7,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from teduo_gym.agents.teduo.grounded import GroundedPolicy
 from teduo_gym.core import belief, cells
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.observations import perceive
@@ -119,9 +119,9 @@ def _ask() -> str:
 
 
 def _explained(policy: Policy, board: _Board, goal: str) -> str:
-    if isinstance(policy, GroundedPolicy):
-        return policy.explain(goal, belief.begin(perceive(board.observation)))
-    return policy.explain(goal)
+    """A policy that lets the grid settle a word also takes a `state`, without which it might refuse the goal."""
+    shown = {"state": belief.begin(perceive(board.observation))}
+    return policy.explain(goal, **(shown if "state" in inspect.signature(policy.explain).parameters else {}))
 
 
 def _pursue(policy: Policy, board: _Board, goal: str, max_steps: int, delay: float) -> bool:
