@@ -12,6 +12,8 @@ from teduo_gym.world.steps import Steps
 
 TINY = {"transitions": 4000, "examples": 400, "layers": 1, "episodes": 1, "workers": 1}
 
+collect_ignore = ["mechanics.py"]  # a search for doctests would import it again, and register its envs twice
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
