@@ -1,4 +1,4 @@
-"""One grid cell as one integer, and the env's names for what it holds.
+"""One grid cell as one integer, and MiniGrid's names for what it holds.
 
 Bits, high to low: three marks that a goal puts on the grid, one unused, kind (5), colour (4), state (3).
 The helpers work alike on integers, on arrays and inside Numba.
@@ -24,6 +24,7 @@ MARKS = TARGET | ANCHOR
 
 ACTIONS = tuple(action.name for action in Actions)
 DONE = int(Actions.done)
+AGENT = OBJECT_TO_IDX["agent"]  # the last of MiniGrid's own kinds
 WALL, DOOR, KEY, LAVA, GOAL = (OBJECT_TO_IDX[name] for name in ("wall", "door", "key", "lava", "goal"))
 OPEN, CLOSED, LOCKED = (STATE_TO_IDX[name] for name in ("open", "closed", "locked"))
 EMPTY, UNSEEN = (OBJECT_TO_IDX[name] << 7 for name in ("empty", "unseen"))
@@ -91,7 +92,7 @@ def name(cell: int) -> str:
 
 
 def is_lock(cells: Any) -> Any:
-    return cells & (31 << 7 | 7) == DOOR << 7 | LOCKED
+    return cells & SORT == DOOR << 7 | LOCKED
 
 
 def is_object(cells: Any) -> Any:

@@ -6,15 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from minigrid.core.constants import OBJECT_TO_IDX
 
 from teduo_gym.core import cells
-from teduo_gym.core.cells import EMPTY
+from teduo_gym.core.cells import AGENT, EMPTY
 from teduo_gym.core.errors import GoalError, ObservationError
 from teduo_gym.core.sight import View
-from teduo_gym.core.state import State, check_grid_size, decode_goal
+from teduo_gym.core.state import State, check_grid_size, check_unpacked, decode_goal
 
-_AGENT = OBJECT_TO_IDX["agent"]
 _KINDS = (
     "Pass what a MiniGrid env gives, bare or under teduo_gym's FullObservation, "
     "or under minigrid's FullyObsWrapper or ImgObsWrapper."
@@ -27,7 +25,7 @@ class Overhead(NamedTuple):
     image: cells.Cells
 
     def state(self, last: State | None = None, forecasts: Sequence[State] = ()) -> State:
-        x, y = np.argwhere(cells.kind(self.image) == _AGENT)[0].tolist()
+        x, y = np.argwhere(cells.kind(self.image) == AGENT)[0].tolist()
         grid, heading = self.image.copy(), cells.status(self.image.item(x, y)) & 3
         grid[x, y], hand = EMPTY, EMPTY
         if last and last.grid.shape == grid.shape:
@@ -56,7 +54,7 @@ def perceive(obs: Any) -> Percept:
         )
     check_grid_size(*image.shape[:2])
     packed = cells.pack(image)
-    if (cells.kind(packed) == _AGENT).any():
+    if (cells.kind(packed) == AGENT).any():
         return Overhead(packed)
     if len(packed) != packed.shape[1] or len(packed) % 2 == 0:
         raise ObservationError(
@@ -99,10 +97,7 @@ def _is_observation(obs: Any) -> bool:
 
 
 def _image(obs: Any) -> np.ndarray:
-    if isinstance(obs, tuple):
-        raise ObservationError(
-            "Got a tuple, probably all that reset() or step() returned. Unpack it first: obs, info = env.reset()."
-        )
+    check_unpacked(obs)
     if not _is_observation(obs):
         got = f"a dict of {', '.join(map(str, obs))}" if isinstance(obs, Mapping) else type(obs).__name__
         raise ObservationError(f"Got {got}, which has no image or grid. {_KINDS}")

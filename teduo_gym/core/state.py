@@ -124,12 +124,16 @@ class State:
         return (self.pose, self.hand) == (forecast.pose, forecast.hand) and not differ.any()
 
 
-def check_observation(obs: object) -> None:
+def check_unpacked(obs: object) -> None:
     if isinstance(obs, tuple):
         raise ObservationError(
             "Got a tuple, probably all that reset() or step() returned. "
             "Unpack it first: obs, info = env.reset()."
         )
+
+
+def check_observation(obs: object) -> None:
+    check_unpacked(obs)
     if not isinstance(obs, Mapping):
         raise ObservationError(f"Expected a dict observation, got {type(obs).__name__}. {_FIX}")
     if "image" in obs and "grid" not in obs:

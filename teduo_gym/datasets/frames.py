@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from minigrid.core.constants import OBJECT_TO_IDX
 from numpy.typing import NDArray
 
 from teduo_gym.core import cells
@@ -17,7 +16,6 @@ from teduo_gym.core.state import HEADINGS, OUTSIDE, check_grid_size
 
 Mask = NDArray[np.bool_]
 
-AGENT = OBJECT_TO_IDX["agent"]
 HIDDEN = cells.cell_of("agent")
 """The agent's own tile, which `FullyObsWrapper` paints over."""
 RECORD = (
@@ -39,7 +37,7 @@ class Frames:
         if isinstance(observations, Mapping) and "grid" in observations:
             return cls._of_ours(observations)
         grids = _packed(observations.get("image") if isinstance(observations, Mapping) else observations)
-        agent = cells.kind(grids) == AGENT
+        agent = cells.kind(grids) == cells.AGENT
         if not agent.any():
             compass = observations.get("direction") if isinstance(observations, Mapping) else None
             return cls._of_views(grids, compass)

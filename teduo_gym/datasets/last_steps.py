@@ -13,7 +13,6 @@ from minigrid.core.actions import Actions
 from teduo_gym.core import cells
 from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory
-from teduo_gym.datasets.frames import AGENT
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ def completed(episodes: Sequence[Trajectory], last_actions: Sequence[int | None]
         if last is not None:
             state = episode.states[-1]
             seen = agreed[_situation(state, last)]
-            usual = cells.kind(state.front) < AGENT or last in (Actions.left, Actions.right)
+            usual = cells.kind(state.front) < cells.AGENT or last in (Actions.left, Actions.right)
             if 2 * sum(seen) > len(seen) if seen else usual:
                 states = [*episode.states, _usual_outcome(state, last)]
                 episode = replace(episode, states=states, actions=[*episode.actions, last])

@@ -11,7 +11,7 @@ import numpy as np
 from minigrid.core.actions import Actions
 
 from teduo_gym.core import cells
-from teduo_gym.datasets.frames import AGENT, HIDDEN, Frames, Mask
+from teduo_gym.datasets.frames import HIDDEN, Frames, Mask
 from teduo_gym.datasets.logs import Log
 
 NEAR = 3  # steps that a few missing rows may hold
@@ -88,7 +88,7 @@ def _only_jumped(log: Log, jumped: Mask, sure: Mask) -> Mask:
     """In the same grid, a reset differs from a teleport in that few rows like it jump, and it leads to a start."""
     starts = np.unique(np.vstack([log.before.poses[:1], log.after.poses[sure]]), axis=0)
     to_a_start = len(starts) > log.envs or (log.after.poses[:, None] == starts).all(axis=2).any(axis=1)
-    may_teleport = (log.actions == Actions.forward) | (cells.kind(log.fronts) > AGENT)
+    may_teleport = (log.actions == Actions.forward) | (cells.kind(log.fronts) > cells.AGENT)
     return jumped & to_a_start & ~(may_teleport & _is_the_rule(log, jumped))
 
 

@@ -15,14 +15,18 @@ from teduo_gym.wrappers.encoder import NOTHING, GridEncoder
 _IGNORE_THE_VIEW = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
 
 
+def cell_space(*shape: int) -> spaces.Box:
+    """Of MiniGrid's triples. Its bounds lie below 255, or SB3 would take a grid for a photo."""
+    return spaces.Box(0, np.tile(np.array(cells.LARGEST, np.uint8), (*shape, 1)), dtype=np.uint8)
+
+
 def observation_space(width: int, height: int) -> spaces.Dict:
     check_grid_size(width, height)
-    largest = np.array(cells.LARGEST, np.uint8)  # below 255, or SB3 would take the grid for a photo
     return spaces.Dict(
-        grid=spaces.Box(0, np.tile(largest, (width, height, 1)), dtype=np.uint8),
+        grid=cell_space(width, height),
         position=spaces.Box(0, np.array([width - 1, height - 1]), dtype=np.int64),
         direction=spaces.Discrete(4),
-        carrying=spaces.Box(0, largest, dtype=np.uint8),
+        carrying=cell_space(),
         mission=spaces.Box(0, 255, (MAX_GOAL_BYTES,), np.uint8),
     )
 
@@ -36,6 +40,13 @@ def level_of(env: gym.Env) -> Any:
 def shows_grid(env: gym.Env) -> bool:
     """Whether its observations hold `FullObservation`'s."""
     return "grid" in getattr(env.observation_space, "spaces", ())
+
+
+def require_full_observation(env: gym.Env) -> None:
+    if not shows_grid(env):
+        raise ObservationError(
+            "This wrapper needs the whole grid. Put teduo_gym.wrappers.FullObservation on first."
+        )
 
 
 class FullObservation(gym.Wrapper, gym.utils.RecordConstructorArgs):

@@ -4,7 +4,6 @@ from typing import Any, SupportsFloat
 
 import gymnasium as gym
 
-from teduo_gym.core.errors import ObservationError
 from teduo_gym.core.state import State, check_goal, encode_goal
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language.own_reader import Reader, as_reader
@@ -13,14 +12,7 @@ from teduo_gym.language.reader import GoalReader
 from teduo_gym.world.rule_files import shipped_rules
 from teduo_gym.world.rules import Rules
 from teduo_gym.world.traits import Traits, traits_of
-from teduo_gym.wrappers.full import shows_grid
-
-
-def require_full_observation(env: gym.Env) -> None:
-    if not shows_grid(env):
-        raise ObservationError(
-            "This wrapper needs the whole grid. Put teduo_gym.wrappers.FullObservation on first."
-        )
+from teduo_gym.wrappers.full import require_full_observation
 
 
 def world_of(reader: Any, rules: Rules | None, names: Vocabulary) -> tuple[Traits, Vocabulary, GoalReader]:

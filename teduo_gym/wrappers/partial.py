@@ -12,13 +12,12 @@ from teduo_gym.core.errors import ObservationError
 from teduo_gym.core.observations import perceive
 from teduo_gym.core.sight import View, mark_shown
 from teduo_gym.core.state import MAX_GOAL_BYTES, encode_goal
-from teduo_gym.wrappers.full import level_of, shows_grid
+from teduo_gym.wrappers.full import cell_space, level_of, shows_grid
 
 
 def view_space(size: int) -> spaces.Dict:
-    largest = np.array(cells.LARGEST, np.uint8)  # below 255, or SB3 would take the view for a photo
     return spaces.Dict(
-        image=spaces.Box(0, np.tile(largest, (size, size, 1)), dtype=np.uint8),
+        image=cell_space(size, size),
         direction=spaces.Discrete(4),
         mission=spaces.Box(0, 255, (MAX_GOAL_BYTES,), np.uint8),
     )

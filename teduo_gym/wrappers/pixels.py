@@ -1,14 +1,17 @@
 """The whole grid as an RGB picture."""
 
+from typing import Any
+
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
 from teduo_gym.core import cells
-from teduo_gym.core.errors import ConfigError, ObservationError
+from teduo_gym.core.errors import ConfigError
 from teduo_gym.core.pixels import TILE_SIZE, Scenes, render, tile
 from teduo_gym.core.state import State
+from teduo_gym.wrappers.full import require_full_observation
 
 
 class PixelObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
@@ -25,15 +28,12 @@ class PixelObservation(gym.ObservationWrapper, gym.utils.RecordConstructorArgs):
     def __init__(self, env: gym.Env, tile_size: int = TILE_SIZE) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, tile_size=tile_size)
         gym.ObservationWrapper.__init__(self, env)
-        inner = env.observation_space
-        if not isinstance(inner, spaces.Dict) or not {"grid", "position", "direction"} <= {*inner.spaces}:
-            raise ObservationError(
-                "PixelObservation draws the whole grid. Wrap the env in FullObservation first."
-            )
+        require_full_observation(env)
         if not isinstance(tile_size, int | np.integer) or tile_size < 1:
             raise ConfigError(f"tile_size is {tile_size!r}. Give a whole number of pixels, 1 or more.")
         self.tile_size = int(tile_size)
-        width, height, _ = inner["grid"].shape or ()
+        inner: Any = env.observation_space
+        width, height, _ = inner["grid"].shape
         image = spaces.Box(0, 255, (height * tile_size, width * tile_size, 3), np.uint8)
         self.observation_space = spaces.Dict({**inner.spaces, "image": image})
         self._contents = b""  # the grid that the backdrop shows
