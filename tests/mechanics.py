@@ -8,22 +8,8 @@ from minigrid.core.world_object import Ball, Door, Floor, Goal, Lava, WorldObj
 from minigrid.minigrid_env import MiniGridEnv
 
 GOAL = "get to the green goal square"
-for name in (
-    "torch",
-    "flint",
-    "tree",
-    "axe",
-    "lever",
-    "crate",
-    "plate",
-    "water",
-    "boat",
-    "portal",
-    "coin",
-    "well",
-    "pail",
-    "fire",
-):
+KINDS = "torch flint tree axe lever crate plate water boat portal coin well pail fire"
+for name in KINDS.split():
     IDX_TO_OBJECT[OBJECT_TO_IDX.setdefault(name, len(OBJECT_TO_IDX))] = name
 
 
@@ -147,10 +133,8 @@ class Vault(Yard):
     """The door can be opened only once every lever is down."""
 
     def build(self):
-        self.door, self.levers = (
-            Shutter(self._rand_color()),
-            [Piece("lever", self._rand_color()) for _ in range(2)],
-        )
+        self.door = Shutter(self._rand_color())
+        self.levers = [Piece("lever", self._rand_color()) for _ in range(2)]
         self.split(self.door)
         self.put(*self.levers)
 
@@ -171,11 +155,10 @@ class Plates(Yard):
 
     def react(self, action, kind, front):
         beyond = self.front_pos + self.dir_vec
-        if (action, kind) == ("forward", "crate") and getattr(self.grid.get(*beyond), "type", "") in (
-            "",
-            "plate",
-        ):
-            if self.grid.get(*beyond):
+        if (action, kind) != ("forward", "crate"):
+            return
+        if (there := self.grid.get(*beyond)) is None or there.type == "plate":
+            if there:
                 self.door.release()
             self.grid.set(*beyond, front)
             self.grid.set(*self.front_pos, None)
@@ -218,10 +201,8 @@ class Coins(Yard):
     def build(self):
         coins = [Piece("coin", color, flat=True) for color in self._rand_subset(COLOR_NAMES, 3)]
         self.put(*coins)
-        self.mission, self.is_won = (
-            f"collect the {coins[0].color} coin",
-            lambda: coins[0] not in self.grid.grid,
-        )
+        self.mission = f"collect the {coins[0].color} coin"
+        self.is_won = lambda: coins[0] not in self.grid.grid
 
     def react(self, action, kind, front):
         if (action, kind) == ("forward", "coin"):

@@ -30,9 +30,8 @@ class Orchard(MiniGridEnv):
     """Two rooms, with a pear of each colour."""
 
     def __init__(self, max_steps=200, **kwargs):
-        super().__init__(
-            MissionSpace(lambda: "pick up a pear"), width=15, height=8, max_steps=max_steps, **kwargs
-        )
+        missions = MissionSpace(lambda: "pick up a pear")
+        super().__init__(missions, width=15, height=8, max_steps=max_steps, **kwargs)
 
     def _gen_grid(self, width, height):
         self.grid = Grid(width, height)
@@ -55,6 +54,5 @@ GOALS = [f"{verb} the {color} pear" for color in COLOR_NAMES for verb in ("go to
 teduo_gym.register_env("Orchard-v0", Orchard, train_goals=GOALS[:8], test_goals=GOALS[8:], success=success)
 
 if __name__ == "__main__":
-    print(
-        teduo_gym.evaluate("teduo", "Orchard-v0", episodes=10)
-    )  # a test of generalisation: it never saw a pear
+    # A test of generalisation: the shipped agent never saw a pear.
+    print(teduo_gym.evaluate("teduo", "Orchard-v0", episodes=10))

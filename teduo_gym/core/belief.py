@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from minigrid.core.actions import Actions
 from numba import njit
 
 from teduo_gym.core import cells
@@ -21,7 +22,9 @@ from teduo_gym.core.state import Frame, State
 GROWTH = 6  # tiles that a map gains on a side, beyond what it needs
 WALL_WEIGHT = 10  # a wall out of place says this much more than anything else that is
 SURPRISE = 0.5  # what a move that was not forecast counts as, in cells out of place
-_TURNS_AND_STEPS = (0, 0, 0), (1, 0, 0), (0, 0, 3), (0, 0, 1)  # ahead, right, turn
+_STAY, _STEP, _LEFT, _RIGHT = (0, 0, 0), (1, 0, 0), (0, 0, 3), (0, 0, 1)  # ahead, right, turn
+_TURNS_AND_STEPS = _STAY, _STEP, _LEFT, _RIGHT
+_STOCK_MOVES = {int(Actions.left): _LEFT, int(Actions.right): _RIGHT, int(Actions.forward): _STEP}
 _SLIPS = (0, 1, 0), (0, -1, 0), (-1, 0, 0), (2, 0, 0)
 
 
@@ -37,9 +40,8 @@ def begin(percept: Percept) -> State:
         size = len(percept.image)
         grid = np.full((2 * size + 1,) * 2, UNSEEN, np.uint16)
         grid[size, size] = EMPTY
-        return _painted(
-            State(grid, size, size, percept.heading or 0, EMPTY, Frame(size, (size, size))), percept
-        )
+        blank = State(grid, size, size, percept.heading or 0, EMPTY, Frame(size, (size, size)))
+        return _painted(blank, percept)
     return percept.state() if isinstance(percept, Overhead) else percept
 
 
@@ -54,10 +56,9 @@ def advance(last: State, first: State, forecast: Forecast, percept: Percept) -> 
 
 def stock_forecast(state: State, action: int) -> Forecast:
     """For a policy that has learned no rules: how MiniGrid's own actions move the agent."""
-    ahead, _, turn = _TURNS_AND_STEPS[{0: 2, 1: 3, 2: 1}.get(action, 0)]
-    blocked = (
-        cells.is_object(state.front) or kind(state.front) == WALL or cells.status(state.front) != cells.OPEN
-    )
+    ahead, _, turn = _STOCK_MOVES.get(action, _STAY)
+    front = state.front
+    blocked = cells.is_object(front) or kind(front) == WALL or cells.status(front) != cells.OPEN
     return Forecast([_moved(state, 0 if blocked else ahead, 0, turn)])
 
 
@@ -146,9 +147,8 @@ def _painted(state: State, view: View, front: tuple[int, int] | None = None) -> 
         wanderers |= set(np.intersect1d(gone, come).tolist()) - {kind(EMPTY)}
     if wanderers:
         grid[np.isin(kind(grid), list(wanderers)) & ~shown] = UNSEEN
-    return State(
-        grid, x + dx, y + dy, state.heading, view.hand, Frame(size, (left + dx, top + dy), wanderers)
-    )
+    frame = Frame(size, (left + dx, top + dy), wanderers)
+    return State(grid, x + dx, y + dy, state.heading, view.hand, frame)
 
 
 @njit(cache=True)

@@ -27,9 +27,9 @@ class Trajectory:
     terminated: bool = False  # ended by the env, as opposed to cut short
 
     def head(self, steps: int) -> Trajectory:
-        return (
-            self if steps >= len(self.actions) else Trajectory(self.states[: steps + 1], self.actions[:steps])
-        )
+        if steps >= len(self.actions):
+            return self
+        return Trajectory(self.states[: steps + 1], self.actions[:steps])
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,9 +19,7 @@ def episodes_of(log: Log) -> list[Trajectory]:
     """Where rows are missing, an episode becomes several, of which only the last can be terminated."""
     log = tidied(log)
     ends, episodes, last_actions = find_ends(log), [], []
-    taken = (log.actions == Actions.pickup) & (
-        log.after.at(log.before.tiles + log.before.facing) == cells.EMPTY
-    )
+    taken = (log.actions == Actions.pickup) & (log.fronts_after == cells.EMPTY)
     portable = set(cells.kind(log.fronts[taken & cells.is_object(log.fronts) & ~ends.lost]).tolist())
     portable |= {cells.kind(cells.cell_of(name)) for name in ("key", "ball", "box")}
     for pieces in _stretches(log, ends):

@@ -109,9 +109,8 @@ class Experimenter:
         """A tile of any content, the less tried with this hand the likelier."""
         contents = np.unique(state.grid).tolist()
         weights = np.array([(1 + self._tried[_situation(cell, state.hand)]) ** -0.7 for cell in contents])
-        tiles = np.argwhere(
-            state.grid == contents[self._rng.choice(len(contents), p=weights / weights.sum())]
-        )
+        chosen = contents[self._rng.choice(len(contents), p=weights / weights.sum())]
+        tiles = np.argwhere(state.grid == chosen)
         near = tiles[abs(tiles - (state.x, state.y)).sum(axis=1).argsort()[:8]]
         x, y = near[self._rng.integers(len(near))].tolist()
         return x, y

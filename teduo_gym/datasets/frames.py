@@ -112,9 +112,8 @@ class Frames:
 
     def changes(self, other: Frames) -> NDArray[np.int64]:
         """How many tiles that both show differ."""
-        return ((self.grids != other.grids) & (self.grids != HIDDEN) & (other.grids != HIDDEN)).sum(
-            axis=(1, 2)
-        )
+        shown = (self.grids != HIDDEN) & (other.grids != HIDDEN)
+        return (shown & (self.grids != other.grids)).sum(axis=(1, 2))
 
     def at(self, tiles: NDArray[np.int64]) -> cells.Cells:
         """One cell of each frame."""

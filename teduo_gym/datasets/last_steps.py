@@ -7,6 +7,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from minigrid.core.actions import Actions
 
@@ -16,16 +17,14 @@ from teduo_gym.core.transitions import Trajectory
 
 log = logging.getLogger(__name__)
 
-EXAMPLES = 50
+EXAMPLES = 50  # whole steps of each situation that are looked at
 
 
 def completed(episodes: Sequence[Trajectory], last_actions: Sequence[int | None]) -> list[Trajectory]:
     """Each last action gets MiniGrid's usual outcome, unless the whole steps like it show another."""
     agreed: dict[tuple[int, int, int], list[bool]] = defaultdict(list)
     for episode in episodes:
-        for state, action, following in zip(
-            episode.states, episode.actions, episode.states[1:], strict=False
-        ):
+        for (state, following), action in zip(pairwise(episode.states), episode.actions, strict=True):
             if len(seen := agreed[_situation(state, action)]) < EXAMPLES:
                 seen.append(_near(_usual_outcome(state, action), state) == _near(following, state))
     whole, unknown = [], Counter[str]()

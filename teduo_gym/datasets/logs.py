@@ -54,6 +54,11 @@ class Log:
     def fronts(self) -> cells.Cells:
         return self.before.at(self.before.tiles + self.before.facing)
 
+    @cached_property
+    def fronts_after(self) -> cells.Cells:
+        """What the tile that was in front holds after the step."""
+        return self.after.at(self.before.tiles + self.before.facing)
+
 
 def as_actions(given: Any, rows: int) -> NDArray[np.int64]:
     """One integer for each row, from integers or one-hot rows."""
@@ -83,12 +88,7 @@ def _in_order(log: Log) -> Log:
         raise StorageError(
             "x and x_next are swapped, or the rows run backwards. Put them as they were played."
         )
-    starts, ends = (
-        np.array(
-            [hash((grid.tobytes(), pose.tobytes())) for grid, pose in zip(f.grids, f.poses, strict=True)]
-        )
-        for f in (log.before[:SAMPLE], log.after[:SAMPLE])
-    )
+    starts, ends = _hashes(log.before[:SAMPLE]), _hashes(log.after[:SAMPLE])
     strides = range(1, min(MOST_ENVS, len(going) // 4) + 1)
     shares = np.array([((ends[:-n] == starts[n:]) & going[:-n]).sum() / going.sum() for n in strides])
     if (envs := strides[shares.argmax()]) > 1 and shares.max() > shares[0] + IN_ORDER:
@@ -108,6 +108,11 @@ def _in_order(log: Log) -> Log:
     return replace(log, envs=0)
 
 
+def _hashes(frames: Frames) -> NDArray[np.int64]:
+    rows = zip(frames.grids, frames.poses, strict=True)
+    return np.array([hash((grid.tobytes(), pose.tobytes())) for grid, pose in rows])
+
+
 def _upright(log: Log) -> Log:
     """Indexed [x, y]. Positions are [y, x] if the agent walks across its heading, and so are grids if it
     then walks through things."""
@@ -119,9 +124,8 @@ def _upright(log: Log) -> Log:
         as_is, swapped = (frames.at(frames.tiles[:, order]) for order in ([0, 1], [1, 0]))
         grids = bool(_misfit(swapped) < _misfit(as_is) / 2)
     if grids or poses:
-        log = replace(
-            log, before=log.before.transposed(grids, poses), after=log.after.transposed(grids, poses)
-        )
+        before, after = (side.transposed(grids, poses) for side in (log.before, log.after))
+        log = replace(log, before=before, after=after)
     for side in (log.before, log.after):
         if ((side.poses < 0) | (side.poses >= (*side.grids.shape[1:], len(HEADINGS)))).any():
             raise StorageError(f"A position lies outside the grid, or a direction is not 0 to 3. {RECORD}")

@@ -74,14 +74,11 @@ def _timed_out(log: Log, resets: Mask, odd: Mask) -> Mask:
     limit = int(counts.argmax())
     if counts[limit] < max(3, len(lengths) / 5):
         return timed_out
-    odd = (
-        odd
-        | (log.stepped & (log.actions != Actions.forward))
-        | ((log.turns != 0) & (log.actions > Actions.right))
-    )
+    stepped_unasked = log.stepped & (log.actions != Actions.forward)
+    turned_unasked = (log.turns != 0) & (log.actions > Actions.right)
     for first, end in pairwise(bounds):
         timed_out[first + limit - 1 : end : limit] = True
-    return timed_out & (resets | odd)
+    return timed_out & (resets | odd | stepped_unasked | turned_unasked)
 
 
 def _only_jumped(log: Log, jumped: Mask, sure: Mask) -> Mask:
@@ -94,7 +91,7 @@ def _only_jumped(log: Log, jumped: Mask, sure: Mask) -> Mask:
 
 def _only_redrawn(log: Log, jumped: Mask, changes: np.ndarray, usual: float, sure: Mask) -> Mask:
     """A reset may leave the agent in place, but seldom. What happens more often is the world's own doing."""
-    far = changes - (log.after.at(log.before.tiles + log.before.facing) != log.fronts) * ~log.stepped
+    far = changes - (log.fronts_after != log.fronts) * ~log.stepped
     redrawn = ~jumped & (far > usual)
     redrawn &= ~_is_the_rule(log, redrawn)
     return redrawn & (redrawn.sum() <= sure.sum() / 2)
@@ -119,9 +116,8 @@ def _fatal(log: Log, resets: Mask) -> Mask:
         survived = entered[log.linked & ~resets & ~np.roll(resets, -1)]
     else:
         survived = cells.kind(log.before.at(log.before.tiles))[~resets]
-    return (
-        log.stepped & ~np.isin(entered, survived) & ~np.isin(entered, (cells.kind(cells.EMPTY), cells.DOOR))
-    )
+    is_safe = np.isin(entered, survived) | np.isin(entered, (cells.kind(cells.EMPTY), cells.DOOR))
+    return log.stepped & ~is_safe
 
 
 def _same_scenery(one: Frames, other: Frames) -> Mask:

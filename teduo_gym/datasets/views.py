@@ -48,10 +48,8 @@ def _walks(log: Log) -> Iterator[tuple[list[Walk], int | None]]:
             walker = Walker(log.before.view(first))
             for row in range(first, end - int(lost[end - 1])):
                 walker.step(log.actions.item(row), log.after.view(row))
-            yield (
-                walker.walks(bool(terminated[end - 1])),
-                log.actions.item(end - 1) if lost[end - 1] else None,
-            )
+            last_action = log.actions.item(end - 1) if lost[end - 1] else None
+            yield walker.walks(bool(terminated[end - 1])), last_action
 
 
 def _resets(log: Log) -> tuple[Mask, Mask]:

@@ -172,9 +172,8 @@ def _move_agent(level: Any) -> None:
     for x, y in frontier:
         for tile in ((x + dx, y + dy) for dx, dy in HEADINGS):
             thing = level.grid.get(*tile)
-            if tile not in seen and not (
-                thing and (thing.type == "wall" or getattr(thing, "is_locked", False))
-            ):
+            is_barred = thing and (thing.type == "wall" or getattr(thing, "is_locked", False))
+            if tile not in seen and not is_barred:
                 seen.add(tile)
                 frontier.append(tile)
     free = [tile for tile in frontier if level.grid.get(*tile) is None]

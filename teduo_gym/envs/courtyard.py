@@ -30,12 +30,8 @@ class Courtyard(MiniGridEnv):
         self.grid.wall_rect(0, 0, width, height)
         self.grid.vert_wall(middle, 0)
         colors = self._rand_subset(COLOR_NAMES, 4)
-        door, key, ball, box = (
-            Door(colors[0], is_open=self._rand_bool()),
-            Key(colors[1]),
-            Ball(colors[2]),
-            Box(colors[3]),
-        )
+        door = Door(colors[0], is_open=self._rand_bool())
+        key, ball, box = Key(colors[1]), Ball(colors[2]), Box(colors[3])
         self.put_obj(door, middle, self._rand_int(1, height - 1))
         self.agent_pos = (-1, -1)
         obstacles = [self._rand_elem([Lava, Lava, Wall])() for _ in range(self._rand_int(0, 7))]

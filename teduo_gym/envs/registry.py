@@ -82,9 +82,8 @@ def _with_state_names(level: Callable[..., MiniGridEnv], state_names: StateNames
 @entry_point
 def make_synth(max_steps: int = 500, **kwargs: Any) -> gym.Env:
     """`Teduo/Synth-v0`: the paper's 40 training layouts, goal lists and step limit."""
-    return wrap_level(
-        Synth, Split({**LAYOUTS, "train": range(40)}, synth_goals()), max_steps=max_steps, **kwargs
-    )
+    split = Split({**LAYOUTS, "train": range(40)}, synth_goals())
+    return wrap_level(Synth, split, max_steps=max_steps, **kwargs)
 
 
 @entry_point
@@ -149,11 +148,8 @@ def make_env(spec: EnvSpec) -> gym.Env:
             f"{spec.id} has MoveActionWrapper on, and policies here play MiniGrid's own actions. Register it "
             "without. To score a model that was trained with it, give it to the model's adapter in `wrap`."
         )
-    return (
-        env
-        if any(isinstance(layer, AssignGoal) for layer in layers(env))
-        else FullObservation(AssignGoal(env))
-    )
+    is_ours = any(isinstance(layer, AssignGoal) for layer in layers(env))
+    return env if is_ours else FullObservation(AssignGoal(env))
 
 
 def split_of(env: gym.Env) -> Split:

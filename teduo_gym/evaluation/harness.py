@@ -100,9 +100,8 @@ def _trials(
     seed: int,
     view: ViewName,
 ) -> list[Trial]:
-    layouts = (
-        [layouts] if isinstance(layouts, str) else layouts or (["train", "test"] if split.goals else ["test"])
-    )
+    usual = ["train", "test"] if split.goals else ["test"]
+    layouts = [layouts] if isinstance(layouts, str) else layouts or usual
     goals = [goals] if isinstance(goals, str) else goals or list(split.goals) or [OWN]
     trials = []
     for cell in product(layouts, goals):

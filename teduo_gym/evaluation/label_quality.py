@@ -133,9 +133,8 @@ def _successes(level: Any, episode: Trajectory, instrs: Mapping[str, Any]) -> li
                 description.obj_set.append(level.carrying)
         instr.preCarrying = level.carrying
     found = []
-    for step, (action, before, after) in enumerate(
-        zip(episode.actions, episode.states, episode.states[1:], strict=False)
-    ):
+    for step, action in enumerate(episode.actions):
+        before, after = episode.states[step : step + 2]
         level.step(action)
         if cells.kind(before.front) != cells.kind(after.at(*before.tile(1))):
             # BabyAI does this only after drops, as its episodes end at a success.

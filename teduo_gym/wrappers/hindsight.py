@@ -31,10 +31,5 @@ class HindsightReward(GoalAware, gym.utils.RecordConstructorArgs):
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict]:
         obs, reward, terminated, truncated, info = super().step(action)
         terminated = terminated and not ("env_goal" in info and float(reward) > 0)
-        return (
-            obs,
-            float(self._completed),
-            terminated or self._completed,
-            truncated,
-            {**info, "env_reward": reward},
-        )
+        info = {**info, "env_reward": reward}
+        return obs, float(self._completed), terminated or self._completed, truncated, info

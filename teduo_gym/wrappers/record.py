@@ -73,10 +73,8 @@ class _Grids:
         self._states, self._actions = [State.from_observation(obs)], []
 
     def turn(self, action: int) -> None:
-        last = self._states[-1]
-        self._states.append(
-            replace(last, heading=(last.heading + (1 if action == Actions.right else -1)) % 4)
-        )
+        last, quarters = self._states[-1], 1 if action == Actions.right else -1
+        self._states.append(replace(last, heading=(last.heading + quarters) % 4))
         self._actions.append(action)
 
     def step(self, action: int, obs: Any) -> None:
@@ -87,9 +85,8 @@ class _Grids:
         return Transitions.join(self._finished + self._packed(terminated=False))
 
     def _packed(self, terminated: bool) -> list[Transitions]:
-        return (
-            [Transitions.of([Trajectory(self._states, self._actions, terminated)])] if self._actions else []
-        )
+        episode = Trajectory(self._states, self._actions, terminated)
+        return [Transitions.of([episode])] if self._actions else []
 
 
 class _Views:
