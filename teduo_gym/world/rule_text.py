@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from teduo_gym.core import cells
 from teduo_gym.core.cells import COLOR, EMPTY, KIND, SORT, STATUS
@@ -45,32 +46,18 @@ def rules_in_words(rules: Rules) -> str:
     """One paragraph for each rule. Rules that differ only in what is in front are merged."""
     words, merged = _Words(rules.vocabulary), defaultdict(list)
     for rule in rules.rules:
-        outcomes = tuple(chance.outcome for chance in rule.chances)
         if rule.front is not None:
-            is_idle = outcomes == (NOTHING,)
-            kind = (
-                rule.front & KIND if any(map(_names_a_state, (e for o in outcomes for e in o.edits))) else 0
-            )
-            merged[rule.action, is_idle, () if is_idle else rule.conditions, outcomes, kind].append(rule)
-    lines = []
-    for (action, is_idle, conditions, outcomes, kind), own in sorted(
-        merged.items(), key=lambda item: item[0][:2]
-    ):
-        seen, score = sum(rule.times for rule in own), Score.total(rule.score for rule in own)
-        checked = (
-            f"{score.accuracy:.1%} right of {score.tested:,} held out" if score.tested else "none held out"
-        )
-        situation = "in all other cases seen" if is_idle else words.situation(own, conditions)
-        lines.append(f"{rules.vocabulary.actions[action]}, {situation}  [seen {seen:,}; {checked}]")
-        for rank, outcome in enumerate(outcomes):
-            share = sum(rule.chances[rank].times for rule in own) / seen
-            lines.append(f"    {f'{share:.0%}: ' if len(outcomes) > 1 else ''}{words.outcome(outcome, kind)}")
-    for sorts, remark in (
-        (rules.deadly, "Stepping on these ends the episode"),
-        (rules.restless, "These change by themselves"),
-    ):
-        lines += [f"{remark}: {words.sorts(sorts)}."] * bool(sorts)
-    return "\n".join([*lines, *[summary(rules)] * bool(rules.score.tested)])
+            merged[_gist(rule, rule.front)].append(rule)
+    lines: list[str] = []
+    for gist in sorted(merged, key=lambda gist: (gist.action, gist.is_idle)):
+        lines += words.paragraph(gist, merged[gist])
+    if rules.deadly:
+        lines.append(f"Stepping on these ends the episode: {words.sorts(rules.deadly)}.")
+    if rules.restless:
+        lines.append(f"These change by themselves: {words.sorts(rules.restless)}.")
+    if rules.score.tested:
+        lines.append(summary(rules))
+    return "\n".join(lines)
 
 
 def summary(rules: Rules) -> str:
@@ -81,6 +68,24 @@ def summary(rules: Rules) -> str:
     )
 
 
+class _Gist(NamedTuple):
+    """What the rules of one paragraph share."""
+
+    action: int
+    is_idle: bool
+    conditions: tuple[Condition, ...]
+    outcomes: tuple[Outcome, ...]
+    kind: int  # of the thing in front if its state changes, since each kind has its own names for states
+
+
+def _gist(rule: Rule, front: int) -> _Gist:
+    outcomes = tuple(chance.outcome for chance in rule.chances)
+    is_idle = outcomes == (NOTHING,)
+    edits = (edit for outcome in outcomes for edit in outcome.edits)
+    kind = front & KIND if any(edit.place == FRONT and edit.change.mask == STATUS for edit in edits) else 0
+    return _Gist(rule.action, is_idle, () if is_idle else rule.conditions, outcomes, kind)
+
+
 @dataclass(frozen=True)
 class _Words:
     vocabulary: Vocabulary
@@ -88,16 +93,26 @@ class _Words:
     def sorts(self, sorts: Iterable[int]) -> str:
         return ", ".join(self.vocabulary.name(sort, colored=False) for sort in sorted(sorts))
 
-    def situation(self, rules: list[Rule], conditions: Sequence[Condition]) -> str:
+    def paragraph(self, gist: _Gist, rules: list[Rule]) -> Iterator[str]:
+        seen, score = sum(rule.times for rule in rules), Score.total(rule.score for rule in rules)
+        checked = f"{score.accuracy:.1%} right of {score.tested:,}" if score.tested else "none"
+        situation = "in all other cases seen" if gist.is_idle else self._situation(rules, gist.conditions)
+        yield f"{self.vocabulary.actions[gist.action]}, {situation}  [seen {seen:,}; {checked} held out]"
+        for rank, outcome in enumerate(gist.outcomes):
+            share = sum(rule.chances[rank].times for rule in rules) / seen
+            odds = f"{share:.0%}: " if len(gist.outcomes) > 1 else ""
+            yield f"    {odds}{self._outcome(outcome, gist.kind)}"
+
+    def _situation(self, rules: list[Rule], conditions: Sequence[Condition]) -> str:
         facing = f"facing {self.sorts(rule.front for rule in rules if rule.front is not None)}"
         return f"{facing}, if {' and '.join(map(self._condition, conditions))}" if conditions else facing
 
-    def outcome(self, outcome: Outcome, kind_in_front: int) -> str:
+    def _outcome(self, outcome: Outcome, kind_in_front: int) -> str:
         parts = [self._edit(edit, kind_in_front * (edit.place == FRONT)) for edit in outcome.edits]
-        parts += [f"the agent moves {_offset(outcome.ahead, outcome.right)}"] * bool(
-            outcome.ahead or outcome.right
-        )
-        parts += [f"the agent {_TURNS[outcome.turn]}"] * bool(outcome.turn)
+        if outcome.ahead or outcome.right:
+            parts.append(f"the agent moves {_offset(outcome.ahead, outcome.right)}")
+        if outcome.turn:
+            parts.append(f"the agent {_TURNS[outcome.turn]}")
         return "; ".join(parts) or "nothing happens"
 
     def _condition(self, condition: Condition) -> str:
@@ -115,28 +130,22 @@ class _Words:
             return f"the agent is taken to the other {self._pattern(edit.where)}"
         subject = f"every {self._pattern(edit.where)}" if edit.place == ANYWHERE else _place(edit.place)
         if edit.source != NOWHERE:
-            return (
-                f"{subject} gets what was in {_place(edit.source)}"
-                + f", in state {edit.change.value}" * bool(edit.change.mask)
-            )
+            state = f", in state {edit.change.value}" if edit.change.mask else ""
+            return f"{subject} gets what was in {_place(edit.source)}{state}"
         if edit.change.mask == SORT and edit.change.paired_with == NOWHERE:
             return f"{subject} gets a new {self._pattern(edit.change)}, of the colour that was there"
+        if edit.change.mask & KIND and edit.change.value == EMPTY:
+            return f"{subject} is emptied"
         if edit.change.mask & KIND:
-            return f"{subject} " + (
-                "is emptied" if edit.change.value == EMPTY else f"gets a new {self._pattern(edit.change)}"
-            )
+            return f"{subject} gets a new {self._pattern(edit.change)}"
         return f"{subject} becomes {self._pattern(edit.change, kind or edit.where.value & KIND)}"
 
     def _pattern(self, pattern: Pattern, kind: int = 0) -> str:
         mask, value, paired_with, pairing = pattern
         names, cell = self.vocabulary, value | kind
-        state = (
-            (names.state_name(cell) or ("" if mask & KIND else f"state-{cells.status(cell)}"))
-            if mask & STATUS
-            else ""
-        )
+        unnamed = "" if mask & KIND else f"state-{cells.status(cell)}"
         parts = (
-            state,
+            (names.state_name(cell) or unnamed) if mask & STATUS else "",
             names.color_name(cells.color(cell)) if mask & COLOR else "",
             names.kind_name(cell) if mask & KIND else "",
         )
@@ -153,17 +162,11 @@ class _Words:
         return f"{text} whose colour goes with that in {_place(paired_with)} ({', '.join(pairs)})"
 
 
-def _names_a_state(edit: Edit) -> bool:
-    return edit.place == FRONT and edit.change.mask == STATUS
-
-
 def _place(place: int) -> str:
     return _PLACES.get(place) or f"the tile {_offset(*OFFSETS[place])}"
 
 
 def _offset(ahead: int, right: int) -> str:
-    along, across = (
-        f"{abs(ahead)} {'ahead' if ahead > 0 else 'back'}",
-        f"{abs(right)} {'right' if right > 0 else 'left'}",
-    )
+    along = f"{abs(ahead)} {'ahead' if ahead > 0 else 'back'}"
+    across = f"{abs(right)} {'right' if right > 0 else 'left'}"
     return " and ".join([along] * bool(ahead) + [across] * bool(right))
