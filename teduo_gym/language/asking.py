@@ -17,7 +17,7 @@ from teduo_gym.language.linker import OBJECT
 from teduo_gym.language.meanings import Meanings
 from teduo_gym.language.tags import Act
 from teduo_gym.language.things import PLACES, Pick, Thing
-from teduo_gym.language.words import NO_THINGS
+from teduo_gym.language.words import kinds_of_things
 from teduo_gym.models.answers import Answers
 from teduo_gym.world.events import ANCHORED, Event
 
@@ -110,7 +110,7 @@ def read_features(answers: Answers, text: str, meanings: Meanings) -> tuple[Goal
 
 
 def _kinds(meanings: Meanings) -> list[str]:
-    return [*(kind for kind in meanings.vocabulary.kinds if kind not in NO_THINGS), OBJECT]
+    return [*kinds_of_things(meanings.vocabulary), OBJECT]
 
 
 def _json(line: str) -> Any:

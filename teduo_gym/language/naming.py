@@ -13,7 +13,7 @@ from teduo_gym.language.linker import OBJECT, ORDINARY, Use
 from teduo_gym.language.meanings import Meanings
 from teduo_gym.language.tags import NOUNS, TRAITS, Role, Word
 from teduo_gym.language.things import OPENING, Pick, Thing
-from teduo_gym.language.words import LONGEST_NAME, NO_THINGS, spoken
+from teduo_gym.language.words import LONGEST_NAME, kinds_of_things, spoken
 
 PRESENT = 0.5  # added to the chance of a reading whose thing is in the grid
 SEEN = 0.35  # and to that of a kind that the world's data hold
@@ -50,7 +50,7 @@ def unrivalled(readings: Sequence[Reading]) -> Reading:
 class Namer:
     def __init__(self, words: Sequence[Word], meanings: Meanings, state: State | None) -> None:
         self._words, self._meanings, self._state = words, meanings, state
-        self._kinds = [kind for kind in meanings.vocabulary.kinds if kind not in NO_THINGS]
+        self._kinds = kinds_of_things(meanings.vocabulary)
         self._join_names()
 
     def _join_names(self) -> None:

@@ -10,9 +10,6 @@ from typing import NamedTuple
 
 from teduo_gym.core.vocabulary import Vocabulary
 
-NO_THINGS = ("unseen", "empty", "agent")
-"""Entries of MiniGrid's table of kinds that no goal is about."""
-
 _WORD = re.compile(r"(?<![\w)])-\d+|\d+|[^\W\d_]+|[^\w\s]")
 _JOINT = re.compile(r"(?<=[^\W\d])-(?=[^\W\d])|_")
 _ENDING = re.compile(r"(?<=\w{3})(ing|ed|es|e|(?<!s)s)\b")
@@ -56,6 +53,11 @@ def quoted(words: Iterable[str]) -> str:
     return repr(re.sub(r" (?=[,.;:!?')])|(?<=['(]) ", "", " ".join(words)))
 
 
+def kinds_of_things(vocabulary: Vocabulary) -> list[str]:
+    """Without the entries of MiniGrid's table that no goal is about."""
+    return [kind for kind in vocabulary.kinds if kind not in ("unseen", "empty", "agent")]
+
+
 class Names(NamedTuple):
     """An env's names, as spoken."""
 
@@ -65,7 +67,7 @@ class Names(NamedTuple):
 
     @classmethod
     def of(cls, vocabulary: Vocabulary) -> Names:
-        kinds = [kind for kind in vocabulary.kinds if kind not in NO_THINGS]
+        kinds = kinds_of_things(vocabulary)
         states = [name for names in vocabulary.states.values() for name in names]
         return cls(*(frozenset(map(spoken, names)) for names in (kinds, vocabulary.colors, states)))
 
