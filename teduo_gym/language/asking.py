@@ -84,9 +84,8 @@ def ask_features(answers: Answers, texts: Sequence[str], meanings: Meanings) -> 
     vocabulary = meanings.vocabulary
     commands = dict.fromkeys(command[0] for command in COMMANDS)
     names = {"commands": commands, "picks": PICKS, "kinds": _kinds(meanings), "colors": vocabulary.colors}
-    lists = {
-        name: ", ".join(map(json.dumps, values)) for name, values in (names | {"places": PLACES}).items()
-    }
+    names["places"] = PLACES
+    lists = {name: ", ".join(map(json.dumps, values)) for name, values in names.items()}
     goals = [json.dumps(" ".join(text.lower().split()), ensure_ascii=False) for text in texts]
     prompts = [PROMPT.format(goal=goal, states=json.dumps(vocabulary.states), **lists) for goal in goals]
     room = 48 + 10 * max((len(goal.split()) for goal in goals), default=0)

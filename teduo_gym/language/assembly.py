@@ -39,7 +39,8 @@ def assemble(words: Sequence[Word], meanings: Meanings, state: State | None) -> 
             current = {Order.THEN: len(stages), Order.BEFORE: current}.get(target.order, 0)
             stages.insert(current, [])
         for clause, remarks in _clauses(target, targets, namer, meanings, earlier):
-            stages[current] += [] if clause in stages[current] else [clause]
+            if clause not in stages[current]:
+                stages[current].append(clause)
             notes, earlier = [*notes, *remarks], clause.target
     _check_sure(words, meanings)
     notes += [f"{run} is passed over: the agent finds its own way." for run in _runs(words, Role.HINT)]
@@ -78,9 +79,8 @@ def _clauses(
 ) -> Iterator[tuple[Clause, tuple[str, ...]]]:
     # In "put the ball and the key by the box", the first target holds the verb and the last the anchor.
     position = targets.index(target)
-    before, after = (
-        [t for t in part if t.act == target.act] for part in (targets[position::-1], targets[position:])
-    )
+    before = [other for other in targets[position::-1] if other.act == target.act]
+    after = [other for other in targets[position:] if other.act == target.act]
     verb = next(filter(None, (namer.below(each, Role.VERB) for each in before)), [])
     sharing = after if target.act in MOVES else [target]
     anchors = next(filter(None, (namer.below(each, Role.ANCHOR) for each in sharing)), [])

@@ -49,9 +49,8 @@ class Clause:
             event = Event(stored["fact"])
             stored = {**stored, "event": event.name, "state": "open" if event == Event.BECAME else None}
         anchor = stored["anchor"] and Thing.from_json(stored["anchor"])
-        return cls(
-            Event[stored["event"]], Thing.from_json(stored["target"]), anchor, stored["state"], vocabulary
-        )
+        target = Thing.from_json(stored["target"])
+        return cls(Event[stored["event"]], target, anchor, stored["state"], vocabulary)
 
 
 @dataclass(frozen=True)

@@ -52,9 +52,5 @@ class Meanings:
 
     def reachable(self, kind: str) -> list[str]:
         """The named states that the agent may bring a kind into."""
-        ability = self.abilities.get(kind)
-        return [
-            name
-            for number, name in enumerate(self.states_of(kind))
-            if not ability or number in ability.states
-        ]
+        ability, names = self.abilities.get(kind), self.states_of(kind)
+        return [name for number, name in enumerate(names) if not ability or number in ability.states]

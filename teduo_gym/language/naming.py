@@ -28,7 +28,11 @@ PICKS = {
     Role.WITH: "room",
     Role.HERE: "room",
     Role.ELSEWHERE: "other room",
-    **{role: f"{role.name[5:].lower()} room" for role in Role if role.name.startswith("ROOM_")},
+    **{
+        role: f"{role.name.removeprefix('ROOM_').lower()} room"
+        for role in Role
+        if role.name.startswith("ROOM_")
+    },
 }
 """The other roles that pick a thing out are named as their picks are."""
 
@@ -59,9 +63,8 @@ class Namer:
         for end, noun in enumerate(self._words):
             for start in range(max(0, end + 1 - LONGEST_NAME), end if noun.role in NOUNS else 0):
                 parts = self._words[start:end]
-                if " ".join(word.text for word in (*parts, noun)) in names and not any(
-                    w.role in NOUNS for w in parts
-                ):
+                is_name = " ".join(word.text for word in (*parts, noun)) in names
+                if is_name and not any(word.role in NOUNS for word in parts):
                     for word in parts:
                         word.role, word.parent, word.sureness = Role.PART, noun, 1.0
 
@@ -114,10 +117,8 @@ class Namer:
         names, (*first, last) = [*self._kinds, OBJECT, OPENING], phrase.split()
         links = self._meanings.links(phrase, names, Use.NOUN)
         if links and all(map(self._is_missing, links)):  # "the box", in a world of crates
-            links = (
-                self._meanings.links(phrase, filter(self._meanings.is_learned, self._kinds), Use.NOUN)
-                or links
-            )
+            learned = filter(self._meanings.is_learned, self._kinds)
+            links = self._meanings.links(phrase, learned, Use.NOUN) or links
         if first and not links:
             head = self._meanings.links(last, names, Use.NOUN)
             if head.keys() & {OBJECT, "floor"}:  # "the ice tile"
@@ -154,17 +155,12 @@ class Namer:
     def _described(self, kind: Reading, adjectives: list[str]) -> list[Reading]:
         found = []
         for traits in product(*(self._traits(adjective, kind.thing.kind) for adjective in adjectives)):
-            colors, states = (
-                {getattr(t.thing, name) for t in traits} - {None} for name in ("color", "state")
-            )
+            colors = {trait.thing.color for trait in traits if trait.thing.color}
+            states = {trait.thing.state for trait in traits if trait.thing.state}
             if len(colors) < 2 and len(states) < 2:
                 but_not = sum((trait.thing.but_not for trait in traits), ())
-                thing = replace(
-                    kind.thing,
-                    color=min(colors, default=None),
-                    state=min(states, default=None),
-                    but_not=but_not,
-                )
+                color, state = min(colors, default=None), min(states, default=None)
+                thing = replace(kind.thing, color=color, state=state, but_not=but_not)
                 parts = (kind, *traits)
                 found.append(Reading(thing, sum(p.score for p in parts), sum((p.notes for p in parts), ())))
         if not found:
@@ -177,10 +173,8 @@ class Namer:
         if len(set(adjective.split()) & set(map(spoken, colors))) > 1:
             raise GoalError(f"no one thing is {adjective!r}. Give one colour, or join them by 'or'.")
         links = self._meanings.links(adjective, [*colors, *states, ORDINARY], Use.ADJECTIVE)
-        if opposite := [
-            name for name in states if adjective == f"un{name}" and max(links.values(), default=0) < 1
-        ]:
-            return [Reading(Thing(but_not=(Thing(state=opposite[0]),)))]
+        if adjective.startswith("un") and adjective[2:] in states and max(links.values(), default=0) < 1:
+            return [Reading(Thing(but_not=(Thing(state=adjective[2:]),)))]
         if not links:
             listed = f", and the states of {Thing(kind)} are: {', '.join(states)}" if states else ""
             raise GoalError(f"nothing here is {adjective!r}. The colours are: {', '.join(colors)}{listed}.")
@@ -214,9 +208,7 @@ class Namer:
             if word.role in PLACES and not thing.place:
                 thing = self._placed(thing, word.role)
             else:
-                how = (
-                    PLACES.get(word.role) or PICKS.get(word.role) or word.role.name.lower().replace("_", " ")
-                )
+                how = (PICKS | PLACES).get(word.role, word.role.name.lower().replace("_", " "))
                 pick = Pick(how, read(word) if word.role in NOUNS else None)
                 thing = replace(thing, picks=tuple(dict.fromkeys([*thing.picks, pick])))
         or_else = [
@@ -227,9 +219,8 @@ class Namer:
         but_not = [*thing.but_not, *map(read, self.below(noun, Role.NOT_TRAIT, Role.NOT))]
         but_not = [each for other in but_not for each in (replace(other, or_else=()), *other.or_else)]
         kept = [other for other in but_not if any(_may_overlap(other, each) for each in (thing, *or_else))]
-        return Reading(
-            replace(thing, or_else=tuple(or_else), but_not=tuple(kept)), reading.score, tuple(notes)
-        )
+        thing = replace(thing, or_else=tuple(or_else), but_not=tuple(kept))
+        return Reading(thing, reading.score, tuple(notes))
 
     def _placed(self, thing: Thing, role: Role) -> Thing:
         """As BabyAI means it: beside the agent, in its room. If the whole grid holds no such thing, more widely."""

@@ -41,7 +41,7 @@ WORDS = {
 }
 """Each way of picking, in words. {} is the thing that it goes by, or the agent."""
 OF_THE_AGENT = ("nearest", "farthest", "room")
-"""Those of them that may go by either."""
+"""The picks that may go by a thing or by the agent."""
 
 
 def narrow(found: Tiles, picks: Sequence[tuple[str, Tiles | None]], state: State) -> Tiles:
@@ -101,11 +101,8 @@ def _own_costs(how: str, found: Tiles, state: State) -> Costs:
     if how == "middle":
         return np.hypot(*(np.indices(found.shape) - _room_centres(state)))
     walls = cells.kind(state.grid) == cells.WALL
-    corners = (
-        ~walls
-        & (np.roll(walls, 1, 0) | np.roll(walls, -1, 0))
-        & (np.roll(walls, 1, 1) | np.roll(walls, -1, 1))
-    )
+    walled_in_x, walled_in_y = (np.roll(walls, 1, axis) | np.roll(walls, -1, axis) for axis in (0, 1))
+    corners = ~walls & walled_in_x & walled_in_y
     return distance_transform_edt(~corners)
 
 

@@ -23,8 +23,9 @@ class Progress:
     def __init__(self, goal: Goal, start: State, verdicts: Mapping[Clause, np.ndarray] | None = None) -> None:
         self.goal, self.state = goal, start
         self.aims: dict[Clause, Aim] = {clause: aim_of(clause) for clause in goal.clauses}
-        for clause in self.aims.keys() & (verdicts or {}).keys():
-            self.aims[clause] = self.aims[clause]._replace(verdicts=(verdicts or {})[clause])
+        for clause, aim in self.aims.items():
+            if verdicts and clause in verdicts:
+                self.aims[clause] = aim._replace(verdicts=verdicts[clause])
         self._followed = {
             t: clause for clause in goal.clauses for t in clause.things if t.is_placed or t.state
         }
