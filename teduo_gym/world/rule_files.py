@@ -55,12 +55,12 @@ def load_rules(folder: Path) -> Rules:
             vocabulary=Vocabulary.from_json(stored["names"]),
             uncovered=stored["uncovered"],
         )
-        _ = rules.program, rules.odds
+        _ = rules.program, rules.odds  # built now, so that damage shows here
     except (KeyError, TypeError, ValueError, IndexError, ZeroDivisionError) as error:
         raise StorageError(
             f"{folder / NAME} is damaged. Restore it from a copy, or make it again."
         ) from error
-    rules.vocabulary.joined(Vocabulary())
+    rules.vocabulary.joined(Vocabulary())  # refuses names that clash with those of this process
     return rules
 
 

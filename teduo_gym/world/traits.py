@@ -71,10 +71,8 @@ class Traits:
     def ways_to(self, event: Event, cell: int, wanted: np.ndarray | None = None) -> list[Way]:
         """The sure ways to do to a cell what the event needs done. `wanted` is as in `Aim`."""
         ways = self._on.get(cell, [])
-        if event in (
-            Event.GONE,
-            Event.BECAME,
-        ):  # failing a direct way, any change of state may lead on to one
+        if event in (Event.GONE, Event.BECAME):
+            # Failing a direct way, any change of state may lead on to one.
             changes = [way for way in ways if way.how == How.CHANGED]
             steps = [way for way in changes if alike(cell, way.result)]
             if event == Event.GONE:
@@ -96,7 +94,8 @@ class Traits:
     def containers(self, missing: frozenset[int]) -> frozenset[int]:
         """What may turn out to hold one of these. What came out by chance in one colour may do so in any."""
         sorts = {cell & SORT for cell in missing}
-        return frozenset(way.lever for way in self._chancy if way.result & SORT in sorts and not way.is_sure)
+        by_chance = (way for way in self._creations if not way.is_sure)
+        return frozenset(way.lever for way in by_chance if way.result & SORT in sorts)
 
     @cached_property
     def doors(self) -> NDArray[np.bool_]:
@@ -112,7 +111,7 @@ class Traits:
     @cached_property
     def made(self) -> NDArray[np.bool_]:
         """For every cell, whether it surely comes of something else."""
-        return np.isin(cells.ALL, [way.result for way in self._chancy if way.is_sure])
+        return np.isin(cells.ALL, [way.result for way in self._creations if way.is_sure])
 
     @cached_property
     def matters(self) -> NDArray[np.bool_]:
@@ -145,7 +144,8 @@ class Traits:
         return Ability(Event(events), frozenset(states))
 
     @cached_property
-    def _chancy(self) -> list[Way]:
+    def _creations(self) -> list[Way]:
+        """The ways that leave a thing which was not there, surely or by chance."""
         return [
             w
             for w in self.ways
@@ -162,10 +162,9 @@ class Traits:
 
     def _to_make(self, missing: frozenset[int]) -> Means:
         """What surely brings one of these about: the thing to work, and what to work it with."""
-        ways = [way for way in self._chancy + self._refills if way.is_sure and way.result in missing]
-        return Means(
-            frozenset(way.hand for way in ways) - {EMPTY}, frozenset(way.lever for way in ways) - {EMPTY}
-        )
+        ways = [way for way in self._creations + self._refills if way.is_sure and way.result in missing]
+        tools, triggers = frozenset(way.hand for way in ways), frozenset(way.lever for way in ways)
+        return Means(tools - {EMPTY}, triggers - {EMPTY})
 
     @cached_property
     def _refills(self) -> list[Way]:

@@ -24,7 +24,8 @@ def learn_and_check(steps: Steps) -> Rules:
     caused, drawn = causes.caused, drawn[using[drawn]]
     using[drawn] = False
     rules = rules_from(steps, causes, np.flatnonzero(using))
-    counts, ignored = np.zeros((3, len(rules.rules) + 1), np.int64), table_of(rules.restless | {UNSEEN})
+    ignored = table_of(rules.restless | {UNSEEN})
+    counts = np.zeros((3, len(rules.rules) + 1), np.int64)  # each rule's `Score`, and last that of no rule
     for row in drawn.tolist():
         episode, step = steps.data.locate(row)
         before, after = steps.data.state(episode, step), steps.data.state(episode, step + 1)
@@ -42,6 +43,5 @@ def learn_and_check(steps: Steps) -> Rules:
 
 def _agree(predicted: State, seen: State, ignored: NDArray[np.bool_]) -> bool:
     differ = predicted.grid != seen.grid
-    return (predicted.pose, predicted.hand) == (seen.pose, seen.hand) and bool(
-        (ignored[predicted.grid[differ] & SORT] | ignored[seen.grid[differ] & SORT]).all()
-    )
+    excused = ignored[predicted.grid[differ] & SORT] | ignored[seen.grid[differ] & SORT]
+    return (predicted.pose, predicted.hand) == (seen.pose, seen.hand) and bool(excused.all())

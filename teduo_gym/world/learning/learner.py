@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from teduo_gym.core import cells
 from teduo_gym.core.cells import EMPTY, SORT, UNSEEN
-from teduo_gym.world.effects import ANYWHERE, FRONT, HAND, Chance, Outcome, Rule
+from teduo_gym.world.effects import ANYWHERE, FRONT, HAND, NOTHING, Chance, Condition, Outcome, Rule
 from teduo_gym.world.learning.causes import Causes, find_causes, relative
 from teduo_gym.world.learning.conditions import Leaf, as_seen, joined, split_by_ending, split_by_outcome
 from teduo_gym.world.learning.outcomes import Case, explain
@@ -83,17 +83,14 @@ def _sample(steps: Steps, causes: Causes, rows: NDArray[np.int64], results: np.n
             edits = np.column_stack([steps.edits[span][:, [0, 1, 3]], causes.places[span]])
             x, y, heading = steps.next_pose[row].tolist()
             before = steps.data.state(*steps.data.locate(row))
-            cases.append(
-                Case(
-                    before, (x, y, heading, steps.held.item(row)), edits[causes.caused[span]], weight, ending
-                )
-            )
+            after = x, y, heading, steps.held.item(row)
+            cases.append(Case(before, after, edits[causes.caused[span]], weight, ending))
     return cases
 
 
 def _rules(
     cases: list[Case], standable: np.ndarray, restless: frozenset[int], carries: bool
-) -> Iterator[tuple[tuple, tuple]]:
+) -> Iterator[tuple[tuple[Condition, ...], tuple[Chance, ...]]]:
     """The conditions and the chances of each of a group's rules."""
     outcomes, labels = explain(cases, standable)
     leaves = [
@@ -126,11 +123,8 @@ def _for_any_front(rules: list[Rule]) -> Iterator[Rule]:
     for action in range(len(cells.ACTIONS)):
         own = [rule for rule in rules if rule.action == action]
         likeliest = {rule.chances[0].outcome for rule in own}
-        if (
-            len(likeliest) == 1
-            and (outcome := likeliest.pop()) == Outcome(turn=outcome.turn)
-            and outcome.turn
-        ):
+        outcome = likeliest.pop() if len(likeliest) == 1 else NOTHING
+        if outcome.turn and outcome == Outcome(turn=outcome.turn):
             yield Rule(action, None, (), (Chance(outcome, sum(rule.times for rule in own), 0),))
 
 

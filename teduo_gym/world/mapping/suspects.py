@@ -40,9 +40,8 @@ class Suspects:
             return cls()
         chances: Counter[int] = Counter()
         for own in each_walk():
-            steps, tiles = (
-                np.isin(cells.kind(own.last[:-1]), list(kinds)) & (own.next[1:] != UNSEEN)
-            ).nonzero()
+            is_changeable = np.isin(cells.kind(own.last[:-1]), list(kinds))
+            steps, tiles = (is_changeable & (own.next[1:] != UNSEEN)).nonzero()
             chances.update(_keys(own, steps, own.last[steps, tiles]).tolist())
         keys, which = np.unique(np.concatenate([keys for _, keys in spans]), return_inverse=True)
         span = np.repeat(np.arange(len(spans)), [len(keys) for _, keys in spans])

@@ -82,10 +82,8 @@ class Walker:
         return True
 
     def walks(self, terminated: bool) -> list[Walk]:
-        last = Walk(
-            np.stack(self._images), np.array(self._poses), np.array(self._actions, np.int64), terminated
-        )
-        return [*self._earlier, last]
+        actions = np.array(self._actions, np.int64)
+        return [*self._earlier, Walk(np.stack(self._images), np.array(self._poses), actions, terminated)]
 
     def _begin(self, view: View) -> None:
         self.state = belief.begin(view)
