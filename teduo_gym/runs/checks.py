@@ -26,7 +26,10 @@ SHARES = ("explore", "random", "student_share", "partial_share", "reworded_share
 
 
 def checked(options: type, values: Mapping[str, Any]) -> dict[str, Any]:
-    """`values` for fields of the dataclass `options`, in the form that JSON keeps. Numbers must be above 0."""
+    """`values` for fields of the dataclass `options`, in the form that JSON keeps.
+
+    Numbers must be above 0, but for `MAY_BE_ZERO`, and `SHARES` must be at most 1.
+    """
     hints = get_type_hints(options)
     return {
         name: None if value is None else _checked(name, value, hints[name]) for name, value in values.items()
@@ -57,7 +60,8 @@ def _checked(name: str, value: Any, hint: Any) -> Any:
         is_number = isinstance(value, Integral if kind is int else Real) and not isinstance(value, bool)
         fits = is_number and (value > 0 or (zero and value == 0)) and value <= most and math.isfinite(value)
         wanted = f"a {'whole ' * (kind is int)}number {'of 0 or more' if zero else 'above 0'}"
-        value, wanted = kind(value) if fits else value, wanted + ", and at most 1" * (most == 1)
+        wanted += ", and at most 1" if name in SHARES else ""
+        value = kind(value) if fits else value
     if not fits:
         raise ConfigError(f"--{name.replace('_', '-')} is {value!r}. Give {wanted}.")
     return value

@@ -16,7 +16,6 @@ from teduo_gym.agents.teduo.solvers.starts import NothingToLearn, Starts
 from teduo_gym.agents.teduo.solvers.tabular import Paths
 from teduo_gym.core import cells
 from teduo_gym.core.errors import ConfigError
-from teduo_gym.core.state import State
 from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.datasets.exporting import to_d3rlpy
 from teduo_gym.evaluation.players import Player, as_player
@@ -99,7 +98,7 @@ def _success(
     player: Player, text: str, progress: Progress, rules: Rules, rng: np.random.Generator
 ) -> Trajectory | None:
     """Steps that change nothing are left out. One that the rules do not know ends the episode."""
-    states, actions, idle = list[State]([progress.state]), list[int](), 0
+    states, actions, idle = [progress.state], list[int](), 0
     player.start(0, int(rng.integers(2**31)), None)
     for _ in range(min(MAX_PATH, progress.state.grid.size)):
         action = int(player.act([0], [states[-1].observation(text)], [text])[0])

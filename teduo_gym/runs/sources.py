@@ -108,5 +108,5 @@ def _tail(path: Path) -> bytes:
         raise StorageError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+def _digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:12]

@@ -66,9 +66,8 @@ class Store:
         for path in sorted(self.steps.glob(f"{step}.json")):
             record = files.read_json(path, "step")
             if any((self.root / name).exists() for name in record["leaves"]):
-                changes |= {
-                    name: was for name, was in record["settings"].items() if given.get(name, was) != was
-                }
+                stored = record["settings"]
+                changes |= {name: was for name, was in stored.items() if given.get(name, was) != was}
         if changes:
             head = (
                 f"{self.root} holds work that was made otherwise. Go back to what it had, or {self.remedy}."
