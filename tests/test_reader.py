@@ -1,5 +1,6 @@
 """Reading goals, with the shipped reader."""
 
+import copy
 import random
 import re
 import shutil
@@ -410,6 +411,11 @@ def test_a_trained_reader_that_has_moved_is_not_replaced_by_the_shipped_one(tmp_
     folder.rename(tmp_path / "moved")
     with pytest.raises(StorageError, match="no longer in"):
         GoalReader.load(tmp_path / "reader.json").read("go to a ball")
+
+
+def test_a_copy_of_a_reader_reads_as_the_original_does():
+    with pytest.raises(GoalError, match="nothing can be put"):
+        copy.deepcopy(GoalReader()).read("put the ball on the goal")
 
 
 def test_a_damaged_file_is_named(tmp_path):

@@ -81,7 +81,8 @@ def _is_taken(moved: Thing, anchor: Thing, meanings: Meanings) -> bool:
     """MiniGrid drops its own things on free tiles only. What other things can be put into, only a search tells."""
     if anchor.kind not in STOCK or moved.kind not in (None, *STOCK):
         return False
-    return meanings.abilities is STOCK or not is_walked_on(anchor, meanings)
+    is_stock_world = meanings.abilities == STOCK and not any(map(meanings.is_learned, STOCK))
+    return is_stock_world or not is_walked_on(anchor, meanings)
 
 
 def _clause(act: Act, verb: str, thing: Thing, anchor: Thing | None, meanings: Meanings) -> Clause:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from teduo_gym.core.vocabulary import Vocabulary
 from teduo_gym.language.linker import Use
 from teduo_gym.language.words import spoken, stem
-from teduo_gym.world.abilities import STOCK, Abilities
+from teduo_gym.world.abilities import STOCK, Abilities, Assumed
 from teduo_gym.world.events import Event
 
 LINKED = 0.5  # the chance from which a phrase is taken to stand for a name
@@ -43,7 +43,7 @@ class Meanings:
 
     def is_learned(self, kind: str) -> bool:
         """Whether its abilities come from this world's data."""
-        return self.abilities.get(kind, STOCK.get(kind)) is not STOCK.get(kind)
+        return kind in self.abilities and not isinstance(self.abilities[kind], Assumed)
 
     def states_of(self, kind: str | None) -> tuple[str, ...]:
         """The names of a kind's states, or those of every kind."""

@@ -11,6 +11,10 @@ class Ability(NamedTuple):
     states: frozenset[int] = frozenset()  # those that the agent can bring it into
 
 
+class Assumed(Ability):
+    """What MiniGrid lets happen to one of its own kinds, where a world's data say nothing."""
+
+
 Abilities = Mapping[str, Ability]
 """By the kind's name. Nothing is known of a kind that is missing, so nothing is ruled out for it."""
 
@@ -19,13 +23,13 @@ PUSHED = Event.MOVED_BESIDE | Event.MOVED_ONTO
 CARRIED = Event.HOLDING | Event.PICKED_UP | Event.DROPPED | Event.CARRIED_ONTO | PUSHED
 
 STOCK: Abilities = {
-    "wall": Ability(SEEN),
-    "floor": Ability(SEEN | Event.STANDING_ON),
-    "goal": Ability(SEEN | Event.STANDING_ON),
-    "lava": Ability(SEEN | Event.STANDING_ON),
-    "door": Ability(SEEN | Event.STANDING_ON | Event.BECAME, frozenset({0, 1})),
-    "key": Ability(SEEN | CARRIED),
-    "ball": Ability(SEEN | CARRIED),
-    "box": Ability(SEEN | CARRIED | Event.GONE),
+    "wall": Assumed(SEEN),
+    "floor": Assumed(SEEN | Event.STANDING_ON),
+    "goal": Assumed(SEEN | Event.STANDING_ON),
+    "lava": Assumed(SEEN | Event.STANDING_ON),
+    "door": Assumed(SEEN | Event.STANDING_ON | Event.BECAME, frozenset({0, 1})),
+    "key": Assumed(SEEN | CARRIED),
+    "ball": Assumed(SEEN | CARRIED),
+    "box": Assumed(SEEN | CARRIED | Event.GONE),
 }
 """MiniGrid's own kinds, for a reader that has been given no learned rules."""
