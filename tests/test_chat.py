@@ -11,8 +11,8 @@ from teduo_gym.baselines.prompted import DRAWS, PromptedPolicy
 from teduo_gym.core.errors import ModelError
 from teduo_gym.models import transport
 from teduo_gym.models.answers import Answers
-from teduo_gym.models.devices import load_causal
 from teduo_gym.models.engine import CannotScore
+from teduo_gym.models.loading import load_causal
 from teduo_gym.models.model import open_model
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -10,6 +10,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 from teduo_gym.core import parallel
 from teduo_gym.core.errors import ConfigError, ModelError
 from teduo_gym.models import devices
+from teduo_gym.models.loading import load_causal
 from teduo_gym.models.model import saved_model
 
 
@@ -88,17 +89,17 @@ def test_pickled_weights_are_never_opened(folder, file, fields):
     (folder / "model.safetensors").rename(folder / ("other.safetensors" if fields else "gone"))
     amend(folder / file, **fields)
     with pytest.raises(ModelError, match="save_pretrained"):
-        devices.load_causal(str(folder))
+        load_causal(str(folder))
 
 
 def test_code_that_a_model_names_is_never_run(folder):
     (folder / "own.py").write_text(f"open({str(folder / 'ran')!r}, 'w')")
     own = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
     amend(folder / "config.json", auto_map=own, attn_implementation="some/kernel")
-    assert devices.load_causal(str(folder))[1].config._attn_implementation == "sdpa"
+    assert load_causal(str(folder))[1].config._attn_implementation == "sdpa"
     amend(folder / "config.json", model_type="own")
     with pytest.raises(ModelError, match="no code of its own"):
-        devices.load_causal(str(folder))
+        load_causal(str(folder))
     assert not (folder / "ran").exists()
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from teduo_gym.core.errors import ModelError
-from teduo_gym.models.devices import load_causal
+from teduo_gym.models.loading import load_causal
 from teduo_gym.models.local import LocalModel
 from teduo_gym.models.model import LanguageModel
 

@@ -78,7 +78,7 @@ def stock_model(settings, narrowing, **options):
     import torch
 
     from teduo_gym.agents.teduo.student.narrowing import narrow
-    from teduo_gym.models.devices import load_causal
+    from teduo_gym.models.loading import load_causal
 
     tokenizer, model = load_causal(settings.model, **settings.depth, **options)
     if narrowing:

@@ -18,7 +18,7 @@ from teduo_gym.baselines.network import Actor, Memory, Sizes
 from teduo_gym.core import files
 from teduo_gym.core.curves import Curves
 from teduo_gym.core.errors import ConfigError, StorageError
-from teduo_gym.core.policy import Episode, Policy
+from teduo_gym.core.policy import Episode, Policy, temperature_after
 from teduo_gym.core.state import State, check_goal
 from teduo_gym.language.own_reader import load_reader
 from teduo_gym.language.reader import GoalReader
@@ -26,7 +26,6 @@ from teduo_gym.models.sentences import ENCODER
 from teduo_gym.world.rule_files import load_rules, save_rules, shipped_rules
 from teduo_gym.world.rules import Rules
 
-WARMING, HOTTEST = 0.4, 1.5  # as for TEDUO's model
 WARMUP_STEPS = 20
 UPDATES_A_POINT = 50
 
@@ -110,7 +109,7 @@ class NeuralPolicy(Policy):
 def _choose(episode: Episode, scores: np.ndarray) -> int:
     state = episode.state
     situation = *place_of(state), state.heading, state.hand, state.front
-    temperature = min(WARMING * episode.memory.visits[situation], HOTTEST)
+    temperature = temperature_after(episode.memory.visits[situation])
     episode.memory.visits[situation] += 1
     return int(np.argmax(scores + temperature * episode.rng.gumbel(size=len(scores))))
 

@@ -30,3 +30,8 @@ def check_at_least(options: object, **bounds: int) -> None:
     for name, bound in bounds.items():
         if (value := getattr(options, name)) is not None and value < bound:
             raise ConfigError(f"--{name.replace('_', '-')} is {value}. Give at least {bound}.")
+
+
+def first_line(error: Exception) -> str:
+    """Of another library's message, to quote in ours."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:300]

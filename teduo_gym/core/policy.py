@@ -120,6 +120,11 @@ class Policy(ABC):
         return self._rngs[env]
 
 
+def temperature_after(repeats: int) -> float:
+    """A network acts greedily when it first meets a situation. Repeats are sampled, ever hotter, to break loops."""
+    return min(0.4 * repeats, 1.5)
+
+
 class RandomPolicy(Policy):
     """Uniform over every action but `done`."""
 

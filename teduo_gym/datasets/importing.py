@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 from safetensors import SafetensorError
 
-from teduo_gym.core.errors import StorageError
+from teduo_gym.core.errors import ObservationError, StorageError
 from teduo_gym.core.extras import require
 from teduo_gym.core.transitions import Transitions
 from teduo_gym.datasets.episodes import episodes_of
@@ -21,6 +21,7 @@ from teduo_gym.datasets.views import episodes_of_views
 COLUMNS = ("x", "a", "x_next", "terminated", "truncated")
 FORMS = "Give one of our files, a run's folder, an .npz file, or a Minari folder or id."
 BATCH_ROWS = 20_000
+MINARIS_ERRORS = (OSError, ValueError, LookupError, TypeError, AttributeError, AssertionError, RuntimeError)
 
 
 def open_dataset(source: str | Path) -> Transitions:
@@ -154,15 +155,9 @@ def _from_minari_folder(folder: Path) -> Transitions:
         if dataset.storage.jpeg_encoding and any(map(storage.is_image_space, spaces)):
             raise not_a_grid()  # before Pillow, which hands some formats to other programs, opens the bytes
         return from_minari(dataset)
-    except (
-        OSError,
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        AssertionError,
-        RuntimeError,
-    ) as error:
+    except ObservationError:
+        raise
+    except MINARIS_ERRORS as error:
         raise StorageError(f"Minari cannot read {folder}: {error}. Download or record it again.") from error
 
 

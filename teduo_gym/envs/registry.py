@@ -133,7 +133,8 @@ def _named(env_id: str) -> EnvSpec:
         return gym.spec(name)
     except (ImportError, gym.error.Error) as error:
         raise ConfigError(
-            f"Cannot find the env {env_id!r}: {error} Give a registered id, or module:Id-v0 to import its module."
+            f"Cannot find the env {env_id!r}: {str(error).rstrip('.')}. "
+            "Give a registered id, or module:Id-v0 to import its module."
         ) from error
 
 

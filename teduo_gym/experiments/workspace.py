@@ -22,7 +22,7 @@ from teduo_gym.evaluation.report import Report, Score
 from teduo_gym.experiments.options import ExperimentOptions
 from teduo_gym.language.goals import Goal
 from teduo_gym.language.reader import GoalReader
-from teduo_gym.models.devices import load_causal
+from teduo_gym.models.loading import load_causal
 from teduo_gym.runs.config import defaults
 from teduo_gym.runs.folder import RunFolder
 from teduo_gym.runs.goal_files import read_goals

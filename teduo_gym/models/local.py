@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from transformers import Cache
 
 from teduo_gym.core.errors import ModelError
-from teduo_gym.models.devices import best_device, best_dtype, load_causal
+from teduo_gym.models.devices import best_device, best_dtype
+from teduo_gym.models.loading import load_causal
 
 Tokens = tuple[int, ...]
 

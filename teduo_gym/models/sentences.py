@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.nn.functional import layer_norm
 
-from teduo_gym.models.devices import load_pretrained
+from teduo_gym.models.loading import load_pretrained
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 

@@ -48,11 +48,11 @@ class Store:
             lock = FileLock(self.root / ".lock").acquire(blocking=False)
         except Timeout as error:
             raise ConfigError(
-                f"Another run is at work in {self.root}. Wait for it, or give --out another folder."
+                f"Another run is at work in {self.root}. Wait for it, or work in another folder."
             ) from error
         except OSError as error:
             raise StorageError(
-                f"Cannot write in {self.root}: {error.strerror}. Give --out another folder."
+                f"Cannot write in {self.root}: {error.strerror}. Work in another folder."
             ) from error
         with lock:
             for leftover in self.root.rglob(".*.partial"):

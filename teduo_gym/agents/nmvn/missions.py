@@ -14,7 +14,7 @@ from torch import Tensor
 from teduo_gym.agents.nmvn.algebra import MAXIMUM, MINIMUM
 from teduo_gym.core.errors import GoalError
 from teduo_gym.core.state import check_goal
-from teduo_gym.models.devices import load_pretrained
+from teduo_gym.models.loading import load_pretrained
 
 T5 = "google-t5/t5-small"
 ARTICLES = ("a", "an", "the")

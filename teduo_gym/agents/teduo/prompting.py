@@ -14,6 +14,7 @@ from teduo_gym.abstraction.describers import Wording, describer
 from teduo_gym.abstraction.names import Names
 from teduo_gym.abstraction.words import NUMBERS
 from teduo_gym.core.cells import ACTIONS, ANCHOR, CONTENT, DONE, MARKS, TARGET
+from teduo_gym.core.policy import temperature_after
 from teduo_gym.core.state import State
 from teduo_gym.language.progress import Progress
 from teduo_gym.world.areas import find_areas
@@ -89,7 +90,7 @@ class Prompter:
         return write_plan(first_leg(self.marked, path, self._traits))
 
     def temperature(self) -> float:
-        """Count a question. The first in each situation is answered greedily; repeats are sampled, to break loops."""
+        """Count a question, and say how to sample its answer."""
         state = self.progress.state
         left, top = state.frame.origin if state.frame else (0, 0)
         situation = (
@@ -102,7 +103,7 @@ class Prompter:
             self._context,
         )
         self._asked[situation] += 1
-        return min(0.4 * (self._asked[situation] - 1), 1.5)
+        return temperature_after(self._asked[situation] - 1)
 
     def _look(self) -> tuple:
         clause, marked = self.progress.clause, self.marked

@@ -6,7 +6,7 @@ import numpy as np
 
 from teduo_gym.language import weights
 from teduo_gym.language.encoder import LAYERS
-from teduo_gym.models.devices import load_pretrained
+from teduo_gym.models.loading import load_pretrained
 
 BASE = "sentence-transformers/all-MiniLM-L12-v2"
 

@@ -92,8 +92,9 @@ def _spread(
         values[state] = max(values[state], q[state, action])
         waiting[state] |= values[state] > spread[state] * (1 + TOLERANCE)
 
-    for at in np.flatnonzero(rewards):
-        add(at, 1.0)
+    for at in range(len(rewards)):
+        if rewards[at]:
+            add(at, 1.0)
     while waiting.any():
         for state in range(size - 1, -1, -1):
             if waiting[state]:

@@ -23,7 +23,7 @@ from teduo_gym.agents.teduo.student.model import Student
 from teduo_gym.core import files
 from teduo_gym.core.cells import DONE
 from teduo_gym.core.errors import ModelError, StorageError
-from teduo_gym.models.devices import load_causal, quiet
+from teduo_gym.models.loading import load_causal, quiet
 
 log = logging.getLogger(__name__)
 

@@ -24,7 +24,8 @@ from teduo_gym.agents.teduo.student.settings import Finetuning, stored_settings
 from teduo_gym.agents.teduo.student.snapshot import Snapshot, in_blocks
 from teduo_gym.core import files
 from teduo_gym.core.errors import ModelError
-from teduo_gym.models.devices import best_device, best_dtype, load_causal
+from teduo_gym.models.devices import best_device, best_dtype
+from teduo_gym.models.loading import load_causal
 
 HEAD_SCALE = 0.3  # the pretrained output rows start far too sure of themselves on this task
 ROWS = 32  # oneDNN compiles a kernel for each shape of matrix, so the places read are rounded up to this

@@ -20,7 +20,7 @@ from torch.nn import functional
 from teduo_gym.agents.teduo.student.llama import is_plain_llama
 from teduo_gym.agents.teduo.student.settings import Finetuning
 from teduo_gym.core import files
-from teduo_gym.models.devices import load_causal
+from teduo_gym.models.loading import load_causal
 
 log = logging.getLogger(__name__)
 

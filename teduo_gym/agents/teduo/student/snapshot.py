@@ -75,7 +75,7 @@ class _Draft:
         return (x @ matrix).transpose(1, 0, 2).reshape(len(x), -1)
 
     def unit(self, x: Floats) -> Floats:
-        return x / np.sqrt(np.vecdot(x, x, keepdims=True) + self._llama.least**2)
+        return x / np.sqrt(np.vecdot(x, x)[:, None] + self._llama.least**2)
 
     def attend(self, heads: Floats, depth: int) -> Floats:
         heads = heads.reshape(len(heads), -1, self._memory.shape[-1])
