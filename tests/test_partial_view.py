@@ -180,3 +180,11 @@ def test_a_run_and_its_comparison_keep_to_the_partial_view(tmp_path, capsys):
     assert "raw view" in capsys.readouterr().out
     for name in ("results.csv", "results.md", "results.tex", "report.html"):
         assert "partial" in (tmp_path / "compare" / name).read_text()
+
+
+def test_the_holes_that_moving_things_leave_in_the_map_do_not_keep_the_agent_from_exploring(shipped):
+    level = "MiniGrid-Dynamic-Obstacles-16x16-v0"
+    report = teduo_gym.evaluate(
+        shipped, level, view="partial", layouts="validation", episodes=8, max_steps=300
+    )
+    assert sum(record.success for record in report.records) >= 6

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from teduo_gym.core.cells import ANCHOR, CONTENT, EMPTY, MARKS, TARGET
+from teduo_gym.core.cells import ANCHOR, CONTENT, EMPTY, MARKS, TARGET, kind
 from teduo_gym.core.state import HEADINGS, State
 from teduo_gym.language.goals import Clause
 from teduo_gym.language.marks import aim_of
@@ -55,7 +55,7 @@ class Relevance:
         if absent:
             self._seek_means([traits.to_make(frozenset(self._missing))])
         if state.frame and (absent or self._missing or not self._is_joined()):
-            self._seek("unseen", self.areas.frontier)
+            self._seek("unseen", self._worth_a_look(state.frame.wanderers))
             self._seek_means(self._needs())
         if self._missing and not self._can_look_further():
             self._seek_cells("container", traits.containers(frozenset(self._missing)))
@@ -129,6 +129,12 @@ class Relevance:
             doors = [way_out.tiles[0] for way_out in self.areas.exits(area)]
             self._locks[area] = doors * all(self.role(self.state.at(*door)) == Role.LOCK for door in doors)
         return self._locks[area]
+
+    def _worth_a_look(self, wanderers: Set[int]) -> NDArray[np.bool_]:
+        """What wanders off leaves a hole in the map, again and again. Those come last, unless it is what is sought."""
+        if wanderers and wanderers.isdisjoint(map(kind, self._missing)) and self.areas.outskirts.any():
+            return self.areas.outskirts
+        return self.areas.frontier
 
     def _can_look_further(self) -> bool:
         has_means = self.state.hand & CONTENT in self._uses or any(

@@ -77,6 +77,12 @@ class Areas:
         """The unseen tiles next to a seen one that is no wall."""
         return grown(self._open) & ~self.seen
 
+    @cached_property
+    def outskirts(self) -> NDArray[np.bool_]:
+        """The frontier, but for holes in what has been seen."""
+        unseen = ndimage.label(~self.seen)[0]
+        return self.frontier & (unseen == unseen[0, 0])  # a partial map has a margin
+
     def frontier_of(self, area: int) -> NDArray[np.bool_]:
         return self.frontier & grown(self.index == area)
 
