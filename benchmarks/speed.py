@@ -41,7 +41,7 @@ class Options:
     cpu_time: bool = False
     """For a busy machine: one thread, and its CPU time. The commands and the run keep to the wall clock."""
     release: Path | None = None
-    """A checkout of an earlier release, whose `teduo run` is timed beside this one's."""
+    """A checkout of an earlier release, to time beside this one in the group `run`."""
 
 
 def contend(timer, levels):

@@ -14,7 +14,8 @@ from timed.bench import ENVS, Race, folder, seconds
 def python(*arguments, **variables):
     paths = [Path(__file__).parents[1], Path(__file__).parents[2] / "tests"]
     variables = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths)), **variables}
-    subprocess.run([sys.executable, *arguments], cwd=folder(), env=variables, capture_output=True, check=True)
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=folder(), env=variables, capture_output=True, check=True).stdout
 
 
 def starting(arguments, level):
