@@ -35,9 +35,9 @@ def prepare():
 
 LINES = {
     "collect": "collect --out {run} --env {env} --transitions 10000",
-    "label": "label --out {run} --goals goals.txt",
-    "solve": "solve --out {run}",
-    "finetune": "finetune --out {run} --quick --examples 500",
+    "label": "label --out {run} --env {env} --goals goals.txt",
+    "solve": "solve --out {run} --env {env}",
+    "finetune": "finetune --out {run} --env {env} --quick --examples 500",
     "evaluate, 20 episodes": "evaluate --env {env} --episodes 20",
     "export --to minari, 100 episodes": "export --run {run} --out {run}-minari --to minari --episodes 100",
 }

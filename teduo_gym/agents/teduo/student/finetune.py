@@ -46,10 +46,8 @@ def finetune(
     optimizer, losses = Optimizer(student.trained(), team), history["validation_losses"]
     started = time.perf_counter() - history["seconds"]
     curves = Curves(curve_folder if team.leads else None, piece=len(losses))
-    seen = rounds.size * settings.epochs
-    bar = tqdm(
-        desc="finetune", total=seen * settings.rounds, initial=seen * len(losses), disable=not progress
-    )
+    seen, total = (rounds.size * settings.epochs * count for count in (len(losses), settings.rounds))
+    bar = tqdm(desc="finetune", total=total, initial=seen, disable=not progress)
 
     def order(number: int) -> Future[list[Example]]:
         return start(partial(rounds.draw, number, student.answerer() if rounds.follows(number) else None))
@@ -104,7 +102,8 @@ def _begin(
 def _drawing(student: Student, may_spawn: bool) -> Iterator[parallel.Start]:
     """A small student trains on one thread less, which leaves a core to the process that draws its examples.
 
-    It does so even if none is spawned, since the number of threads decides how sums are rounded.
+    It does so even if none is spawned, since the number of threads can change how sums are rounded. A user's own
+    abstraction may be an object that no other process can make.
     """
     threads, settings = torch.get_num_threads(), student.settings
     is_shared = student.is_small and settings.examples >= WORTH_A_PROCESS and not settings.abstraction

@@ -105,9 +105,8 @@ class Student(nn.Module):
             llama = fold(self.backbone)
             states = llama.run(inputs.flatten(0, 1), read, Padded(llama, tokens.shape[1]))
         else:
-            states = self.backbone(inputs_embeds=inputs, use_cache=False).last_hidden_state.flatten(0, 1)[
-                read
-            ]
+            output = self.backbone(inputs_embeds=inputs, use_cache=False)
+            states = output.last_hidden_state.flatten(0, 1)[read]
         return functional.linear(states, self.head).float()
 
     def embed(self, tokens: Tensor) -> Tensor:
@@ -225,6 +224,4 @@ class _Draft:
             use_cache=True,
         )
         self._cache: Any = output.cache
-        self.logits = (
-            functional.linear(output.last_hidden_state[:, -1], self._student.head).float().cpu().numpy()
-        )
+        self.logits = _array(functional.linear(output.last_hidden_state[:, -1], self._student.head))

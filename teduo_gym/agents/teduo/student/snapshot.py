@@ -50,13 +50,9 @@ class _Draft:
     def __init__(self, model: Snapshot, prompts: Sequence[list[int]]) -> None:
         self._model, self._llama = model, model.llama
         lengths = np.array([len(prompt) for prompt in prompts])
-        sizes = (
-            len(prompts),
-            2 * model.llama.heads[1],
-            lengths.max() + model.longest,
-            2 * len(model.llama.rates),
-        )
-        self._memory = np.empty((len(model.llama.layers), *sizes), np.float32)
+        layers, _, _, (_, shared), rates = model.llama
+        places = lengths.max() + model.longest
+        self._memory = np.empty((len(layers), len(prompts), 2 * shared, places, 2 * len(rates)), np.float32)
         self._owners = np.repeat(np.arange(len(prompts)), lengths)
         self._places = np.concatenate([np.arange(length) for length in lengths])
         self._read(list(chain(*prompts)), ends=lengths.cumsum() - 1)
@@ -93,10 +89,8 @@ def _attend(heads: Floats, owners: NDArray[np.intp], places: NDArray[np.intp], m
     """`heads` is (tokens, heads, size). Keys and values go to `memory`: (owners, their heads, places, size)."""
     shared, size = memory.shape[1] // 2, memory.shape[3]
     asking, scale = heads.shape[1] - 2 * shared, np.float32(size**-0.5)
-    attended, weights = (
-        np.zeros((len(heads), asking, size), np.float32),
-        np.empty(memory.shape[2], np.float32),
-    )
+    attended = np.zeros((len(heads), asking, size), np.float32)
+    weights = np.empty(memory.shape[2], np.float32)
     for token in range(len(heads)):
         own, seen = memory[owners[token]], places[token] + 1
         for head in range(2 * shared):
