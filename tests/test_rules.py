@@ -11,7 +11,10 @@ from worlds import world
 
 import teduo_gym
 from teduo_gym.agents.teduo.planner import Planner
+from teduo_gym.core import cells
 from teduo_gym.core.cells import SORT, cell_of
+from teduo_gym.core.state import State
+from teduo_gym.core.transitions import Trajectory, Transitions
 from teduo_gym.datasets import collect
 from teduo_gym.runs.options import RunOptions
 from teduo_gym.runs.pipeline import run
@@ -121,3 +124,28 @@ def test_rewired_actions_are_learned_by_both_agents(tmp_path):
     folder = run(options, until="finetune", progress=False)
     assert teduo_gym.evaluate(folder.planner, "Rewired-v0", episodes=20, max_steps=40).success == 1
     assert teduo_gym.evaluate(folder.root, "Rewired-v0", episodes=20, max_steps=100).success >= 0.8
+
+
+def test_a_key_that_was_only_tried_on_its_own_colour_is_not_taken_to_open_any_door():
+    def toggled(hand, door):
+        grid = np.full((3, 3), cells.EMPTY, np.uint16)
+        grid[2, 1] = door
+        return State(grid, 1, 1, 0, hand)
+
+    def tried(hand, color, result):
+        before, after = (toggled(hand, cells.cell_of("door", color, state)) for state in ("locked", result))
+        return Trajectory([before, after], [cells.ACTIONS.index("toggle")], False)
+
+    colors = ("red", "green", "blue") * 10
+    episodes = [tried(cells.cell_of("key", color), color, "open") for color in colors]
+    for hand in (cells.EMPTY, cells.cell_of("ball", "grey"), cells.cell_of("box", "grey")):
+        episodes += [tried(hand, color, "locked") for color in colors]
+    rules = learn_and_check(Steps.of(Transitions.of(episodes)))
+
+    def opens(key, door):
+        locked = cells.cell_of("door", door, "locked")
+        after, _ = rules.step(toggled(cells.cell_of("key", key), locked), cells.ACTIONS.index("toggle"))
+        return after is not None and after.front != locked
+
+    assert opens("yellow", "yellow")
+    assert not opens("red", "blue")

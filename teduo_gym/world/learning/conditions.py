@@ -96,7 +96,20 @@ def _candidates(cases: Sequence[Case], labels: NDArray[np.int64]) -> Iterator[tu
         yield Condition(ANYWHERE, Pattern.of(cell, SORT | COLOR)), PRICES[ANYWHERE] + 3
 
 
-def as_seen(cases: Sequence[Case]) -> tuple[Condition, ...]:
+def with_hand(conditions: Sequence[Condition], cases: Sequence[Case]) -> tuple[Condition, ...]:
+    """A leaf's conditions, held to the hands with which its edits were seen.
+
+    If no key of another colour was ever tried, the tree settles for any key, though every one that worked matched.
+    """
+    told, seen = [c for c in conditions if c.place == HAND and c.holds], _as_seen(cases)
+    is_matched = any(c.pattern.paired_with == FRONT for c in seen)
+    is_varied = len({color(case.before.hand) for case in cases}) > 1
+    if told and not (is_matched and is_varied):
+        return tuple(conditions)
+    return joined([c for c in conditions if c not in told], *seen)
+
+
+def _as_seen(cases: Sequence[Case]) -> tuple[Condition, ...]:
     """What was always true of the hand. An edit is not carried over to hands with which it was never tried."""
     hands = {case.before.hand for case in cases}
     sorts = {hand & SORT for hand in hands}

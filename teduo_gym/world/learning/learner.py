@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from teduo_gym.core import cells
 from teduo_gym.core.cells import EMPTY, SORT, UNSEEN
-from teduo_gym.world.effects import ANYWHERE, FRONT, HAND, NOTHING, Chance, Condition, Outcome, Rule
+from teduo_gym.world.effects import ANYWHERE, FRONT, NOTHING, Chance, Condition, Outcome, Rule
 from teduo_gym.world.learning.causes import Causes, find_causes, relative
-from teduo_gym.world.learning.conditions import Leaf, as_seen, joined, split_by_ending, split_by_outcome
+from teduo_gym.world.learning.conditions import Leaf, joined, split_by_ending, split_by_outcome, with_hand
 from teduo_gym.world.learning.outcomes import Case, explain
 from teduo_gym.world.rules import FATAL, Rules
 from teduo_gym.world.steps import Steps, mixed
@@ -101,9 +101,8 @@ def _rules(
     for conditions, rows in leaves:
         own = [cases[row] for row in rows]
         if chances := _chances(own, [outcomes[n] if n >= 0 else None for n in labels[rows]]):
-            is_told = any(c.place == HAND and c.holds for c in conditions)
-            if carries and not is_told and all(chance.outcome.edits for chance in chances):
-                conditions = joined(conditions, *as_seen(own))
+            if carries and all(chance.outcome.edits for chance in chances):
+                conditions = with_hand(conditions, own)
             yield conditions, chances
 
 
